@@ -41,3 +41,23 @@ const (
 	// pulled.
 	GossipBytes = 512 << 10
 )
+
+// What one pull of set reconciliation may cost.
+const (
+	// QueryRanges and QueryIDs bound the ranges that one query asks about and
+	// the IDs that it lists, which keeps it under 256 KiB.
+	QueryRanges = 1024
+	QueryIDs    = 8192
+	// RangeIDs bounds the IDs listed for one range. A longer list costs more
+	// than fingerprints of the range's parts.
+	RangeIDs = 64
+	// ReplyRanges bounds the ranges that one reply leaves open. It has room to
+	// return every range of a query and split some, and stays under 256 KiB.
+	ReplyRanges = 2 * QueryRanges
+	// OpenRanges bounds the ranges that a pull remembers. Those beyond it are
+	// joined into one, and examined again when their turn comes.
+	OpenRanges = 8 * ReplyRanges
+	// PullRounds ends a pull whose answerer only pretends to advance. Full
+	// replies would have carried far more than a log can hold by then.
+	PullRounds = 1 << 16
+)
