@@ -15,8 +15,8 @@
 //
 // Fingerprints are sums of IDs, so IDs must be cryptographic hashes. Sums
 // withstand accidents, but not a writer who spends great effort on finding two
-// groups of items with equal sums. Such a writer could keep those items, and
-// no others, from being pulled.
+// groups of items with equal sums. Such a writer could keep its own items
+// from being pulled.
 //
 // The package does no I/O, and nothing in it is safe for concurrent use.
 package reconcile
