@@ -61,3 +61,32 @@ const (
 	// replies would have carried far more than a log can hold by then.
 	PullRounds = 1 << 16
 )
+
+// What the store on disk holds and keeps in memory.
+const (
+	// StoreLogBytes is the size past which a value log is finished and the
+	// next begins, and also bounds one value. It is part of the format: a
+	// finished log that is no longer than this has been cut short.
+	StoreLogBytes = 32 << 20
+	// StoreKeyBytes bounds a key. Keys are a dozen bytes; a low bound helps to
+	// tell a record from noise after damage.
+	StoreKeyBytes = 1 << 10
+	// StoreCommitBytes bounds the values that share one fsync, which Badger
+	// copies into one buffer.
+	StoreCommitBytes = 16 << 20
+	// StoreMemtableBytes bounds the part of the index that is not yet in a
+	// table. It sets the heap of an idle store, and lets about 6,000 values
+	// share one fsync.
+	StoreMemtableBytes = 4 << 20
+	// StoreLogsPerTable bounds the value logs that Badger replays after a crash.
+	StoreLogsPerTable = 8
+	// StoreFlushQueue is how many full memtables may wait to be written. It is
+	// out of reach on purpose, since Badger spins when the queue is full; a
+	// memtable is written far faster than synced writes can fill the next.
+	StoreFlushQueue = 1024
+	// StoreLooseTables is how many index tables may gather, one for each run
+	// that wrote, before opening the store merges them.
+	StoreLooseTables = 32
+	// StoreReadBytes is how much a scan or a query reads ahead.
+	StoreReadBytes = 256 << 10
+)
