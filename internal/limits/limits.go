@@ -90,3 +90,43 @@ const (
 	// StoreReadBytes is how much a scan or a query reads ahead.
 	StoreReadBytes = 256 << 10
 )
+
+// What the mesh spends on neighbours.
+const (
+	// Links is the number of links at which a peer stops dialling members. It
+	// still accepts links, which keeps a larger network connected.
+	Links = 64
+	// Connections bounds inbound connections. They may all come from one IP
+	// address, as a fleet behind a NAT does.
+	Connections = 512
+	// PeerConnections and PeerStreams bound what one peer holds open. It needs
+	// one of each, and a few more while dials cross or a stale link lingers.
+	PeerConnections = 16
+	PeerStreams     = 64
+	// Strangers bounds the inbound links from unknown peers that have not yet
+	// shown that they are members.
+	Strangers = 64
+	// LinkQueueBytes bounds the frames waiting for one member: four of the
+	// largest, so that a sync can keep the link busy.
+	LinkQueueBytes = 4 * FrameBytes
+	// StrangerQueueBytes bounds the frames waiting for a stranger.
+	StrangerQueueBytes = 4 * StrangerFrameBytes
+	// GossipQueueBytes bounds the gossip waiting for one member, apart from
+	// its frames: a burst of about 50,000 single writes.
+	GossipQueueBytes = 32 << 20
+	// GossipQueueMessages bounds each of gossipsub's own queues, which count
+	// messages. It lets the same burst through.
+	GossipQueueMessages = 1 << 16
+	// GossipBacklogBytes is how much gossip may await its verdict before the
+	// links that bring more are made to wait.
+	GossipBacklogBytes = 8 << 20
+	// GossipValidators is how many gossiped messages are judged at once, so
+	// that one waiting for the disk does not hold up the rest.
+	GossipValidators = 32
+	// BookPeers bounds the address book, which is sent whole on every new link.
+	BookPeers = 256
+	// PeerAddrs bounds the addresses taken for one peer from one source, and
+	// AddrBytes each of them: a long DNS name and a port.
+	PeerAddrs = 8
+	AddrBytes = 300
+)

@@ -1,0 +1,50 @@
+package mesh
+
+import (
+	"bufio"
+	"encoding/binary"
+	"fmt"
+	"io"
+)
+
+// On the wire a frame is its kind, the length of its body as four big-endian
+// bytes, and the body. A kind that is not known is skipped.
+type frame struct {
+	kind kind
+	body []byte
+}
+
+const headerBytes = 5
+
+type kind byte
+
+const (
+	kindData      kind = iota // for Handler.Receive
+	kindPing                  // keeps an idle link from being taken for dead
+	kindAdmitted              // the sender admitted us; the body is its gossipMode
+	kindAddresses             // records for the address book
+	kindGossip                // one gossipsub RPC
+)
+
+// write leaves errors in w, which returns them from Flush.
+func (f frame) write(w *bufio.Writer) {
+	header := binary.BigEndian.AppendUint32(append(w.AvailableBuffer(), byte(f.kind)), uint32(len(f.body)))
+	_, _ = w.Write(header)
+	_, _ = w.Write(f.body)
+}
+
+// readFrame asks for the limit only once the header is in, because the limit
+// can rise while it waits.
+func readFrame(r io.Reader, limit func(kind) int) (frame, error) {
+	var header [headerBytes]byte
+	if _, err := io.ReadFull(r, header[:]); err != nil {
+		return frame{}, err
+	}
+	k, size := kind(header[0]), binary.BigEndian.Uint32(header[1:])
+	if most := limit(k); int64(size) > int64(most) {
+		return frame{}, fmt.Errorf("frame of %d bytes is over the limit of %d", size, most)
+	}
+	f := frame{k, make([]byte, size)}
+	_, err := io.ReadFull(r, f.body)
+	return f, err
+}
