@@ -108,7 +108,7 @@ func newGossip(m *Mesh, h Handler) (_ *gossip, err error) {
 func routerParams() pubsub.GossipSubParams {
 	p := pubsub.DefaultGossipSubParams()
 	// An author floods all its neighbours, so most relayed copies are
-	// duplicates: half the usual degree is plenty.
+	// duplicates, and a lower degree than the default is plenty.
 	p.D, p.Dlo, p.Dhi, p.Dout, p.Dlazy = 4, 3, 6, 1, 3
 	// Whole messages are kept for this many heartbeats, of a second each.
 	p.HistoryLength, p.HistoryGossip = 3, 2

@@ -154,3 +154,13 @@ func connect(a, b *node) {
 	must(a.t, a.Seek(b.Addrs()...))
 	linked(a, b)
 }
+
+func (n *node) links() (count int) {
+	n.with(func() { count = len(n.up) })
+	return count
+}
+
+func (n *node) linksEver() (count int) {
+	n.with(func() { count = n.connects })
+	return count
+}

@@ -41,9 +41,10 @@ func newHost(seed []byte, listen []string) (host.Host, error) {
 		libp2p.NoListenAddrs,
 		// With SO_REUSEPORT, a second process would silently share the port.
 		libp2p.Transport(tcp.NewTCPTransport, tcp.DisableReuseport()),
-		// The first is preferred; the second is for hosts that lack it.
-		libp2p.Security(libp2ptls.ID, libp2ptls.New),
+		// Noise is quicker for small messages, and as quick in bulk. TLS is
+		// for borrowed hosts that lack it.
 		libp2p.Security(noise.ID, noise.New),
+		libp2p.Security(libp2ptls.ID, libp2ptls.New),
 		libp2p.ResourceManager(resources),
 		libp2p.ConnectionManager(connmgr.NullConnMgr{}),
 		libp2p.SwarmOpts(swarm.WithDialRanker(swarm.NoDelayDialRanker)),

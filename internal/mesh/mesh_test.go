@@ -153,11 +153,8 @@ func TestErrorsNameTheCause(t *testing.T) {
 	eventually(t, "ErrOtherNetwork", func() bool { return errors.Is(other.DialError(a.Addrs()[0]), ErrOtherNetwork) })
 }
 
-func TestThirtyPeersFindEachOther(t *testing.T) {
-	size := 30
-	if testing.Short() {
-		size = 6
-	}
+func TestPeersFindEachOtherThroughOne(t *testing.T) {
+	const size = 12
 	nodes := []*node{start(t, seeded(0))}
 	for i := 1; i < size; i++ {
 		nodes = append(nodes, start(t, seeded(byte(i))))

@@ -46,11 +46,11 @@ func TestSilentLinkIsNoticed(t *testing.T) {
 		a := start(t, Config{Host: hosts[0]})
 		must(t, greet(t, hosts[1], a))
 		pass(silenceTimeout - time.Second)
-		if len(a.up) != 1 {
+		if a.links() != 1 {
 			t.Error("the link ended early")
 		}
 		pass(2 * time.Second)
-		if len(a.up) != 0 {
+		if a.links() != 0 {
 			t.Error("the silent link is still up")
 		}
 	})
@@ -66,8 +66,8 @@ func TestStrangersAreBoundedInNumberAndTime(t *testing.T) {
 			t.Error("one stranger too many was let in")
 		}
 		pass(admitTimeout)
-		if len(a.up) != 0 {
-			t.Errorf("%d strangers outstayed their time", len(a.up))
+		if a.links() != 0 {
+			t.Errorf("%d strangers outstayed their time", a.links())
 		}
 		must(t, greet(t, hosts[1], a))
 	})
@@ -82,8 +82,8 @@ func TestDroppedPeerBacksOff(t *testing.T) {
 			b.Drop(a.ID())
 		}
 		synctest.Wait()
-		if a.connects < 15 || a.connects > 35 {
-			t.Errorf("%d links in a minute, want about one every %v", a.connects, usualRetry)
+		if a.linksEver() < 15 || a.linksEver() > 35 {
+			t.Errorf("%d links in a minute, want about one every %v", a.linksEver(), usualRetry)
 		}
 		if err := a.DialError(b.Addrs()[0]); !errors.Is(err, ErrNotAdmitted) {
 			t.Errorf("DialError = %v", err)
@@ -100,13 +100,13 @@ func TestIdleMeshSendsOnlyPings(t *testing.T) {
 		}
 		pass(12 * time.Second)
 		a := nodes[0]
-		before, connects := a.Stats().BytesSent, a.connects
+		before, connects := a.Stats().BytesSent, a.linksEver()
 		pass(12 * pingInterval)
 		if got, want := a.Stats().BytesSent-before, uint64(5*12*headerBytes); got != want {
 			t.Errorf("sent %d bytes while idle, want %d", got, want)
 		}
-		if len(a.up) != 5 || a.connects != connects {
-			t.Errorf("%d links up after %d new ones, want the same 5", len(a.up), a.connects-connects)
+		if a.links() != 5 || a.linksEver() != connects {
+			t.Errorf("%d links up after %d new ones, want the same 5", a.links(), a.linksEver()-connects)
 		}
 	})
 }
