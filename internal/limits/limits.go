@@ -17,6 +17,9 @@ const (
 	// ProvenanceBytes bounds a claim's source, reason, metadata and the like,
 	// taken together.
 	ProvenanceBytes = 64 << 10
+	// MetadataDepth bounds the nesting of metadata, well inside what JSON
+	// parsers accept.
+	MetadataDepth = 64
 	// BatchOps and BatchBytes bound one atomic batch, which a peer has to
 	// hold in memory whole.
 	BatchOps   = 10_000

@@ -1,0 +1,129 @@
+package crdt
+
+import (
+	"cmp"
+	"encoding/binary"
+	"errors"
+	"slices"
+
+	"github.com/factmesh/factmesh/eventlog/delta"
+	"github.com/factmesh/factmesh/internal/limits"
+	"github.com/factmesh/factmesh/internal/wire"
+)
+
+// Confidence counts billionths, so that every CPU ranks claims alike.
+type Confidence uint32
+
+// Certain is a confidence of 1.
+const Certain Confidence = 1e9
+
+// Float returns c on the scale from 0 to 1.
+func (c Confidence) Float() float64 { return float64(c) / float64(Certain) }
+
+// Slot addresses a slot within a namespace.
+type Slot struct{ Subject, Predicate string }
+
+// SlotKey returns the slot that a caller means by these names.
+func SlotKey(subject, predicate string) Slot { return Slot{Normalize(subject), Normalize(predicate)} }
+
+// Compare orders slots by subject, then predicate.
+func (s Slot) Compare(other Slot) int {
+	if c := cmp.Compare(s.Subject, other.Subject); c != 0 {
+		return c
+	}
+	return cmp.Compare(s.Predicate, other.Predicate)
+}
+
+// Content is the sealed part of an operation, with the kind from its skeleton.
+type Content struct {
+	Kind delta.Kind
+	Slot
+	Object     string
+	Confidence Confidence
+	Extra      *Extra
+}
+
+// Extra is the part of Content that most operations lack.
+type Extra struct {
+	Provenance
+	IfVersion Version `cbor:"10,keyasint,omitempty"`
+}
+
+// ErrUnknownKind reports an operation that this release cannot fold.
+var ErrUnknownKind = errors.New("unknown kind of operation")
+
+// Claims reports whether the operation asserts a value.
+func (c *Content) Claims() bool { return claims(c.Kind) }
+
+// Expected returns the version that the operation requires, or "".
+func (c *Content) Expected() Version {
+	if c.Extra == nil {
+		return ""
+	}
+	return c.Extra.IfVersion
+}
+
+func (c *Content) check() error {
+	if c.Kind < delta.Write || c.Kind > delta.Remove {
+		return ErrUnknownKind
+	}
+	err := cmp.Or(CheckText("subject", c.Subject, limits.TermBytes), CheckText("predicate", c.Predicate, limits.TermBytes))
+	if err == nil && (c.Claims() || c.Kind == delta.Remove || c.Object != "") {
+		err = CheckText("object", c.Object, limits.ObjectBytes)
+	}
+	return err
+}
+
+func (c *Content) encode() ([]byte, error) {
+	var extra []byte
+	if c.Extra != nil {
+		extra = wire.Marshal(c.Extra)
+	}
+	buf := make([]byte, 0, len(c.Subject)+len(c.Predicate)+len(c.Object)+len(extra)+16)
+	buf = wire.AppendBytes(buf, c.Subject)
+	buf = wire.AppendBytes(buf, c.Predicate)
+	buf = wire.AppendBytes(buf, c.Object)
+	buf = binary.AppendUvarint(buf, uint64(Certain-c.Confidence)) // The default takes one byte.
+	return wire.AppendBytes(buf, extra), CheckSize("provenance", len(extra), limits.ProvenanceBytes, "bytes")
+}
+
+// Decode parses and checks an operation's plaintext, and keeps none of it.
+func Decode(kind delta.Kind, plaintext []byte) (Content, error) {
+	r := wire.NewReader(plaintext)
+	c := Content{Kind: kind}
+	c.Subject = string(r.Bytes(limits.TermBytes))
+	c.Predicate = string(r.Bytes(limits.TermBytes))
+	c.Object = string(r.Bytes(limits.ObjectBytes))
+	c.Confidence = Certain - Confidence(r.Uvarint(uint64(Certain)))
+	extra := r.Bytes(limits.ProvenanceBytes)
+	err := cmp.Or(r.Close(), c.check())
+	if err == nil && len(extra) > 0 {
+		c.Extra = new(Extra)
+		if err = wire.Unmarshal(extra, c.Extra); err == nil {
+			err = c.Extra.check()
+		}
+	}
+	if err != nil {
+		return Content{}, err
+	}
+	return c, nil
+}
+
+// provenance returns a copy that the caller may keep.
+func (x *Extra) provenance() Provenance {
+	if x == nil {
+		return Provenance{}
+	}
+	p := x.Provenance
+	p.DerivedFrom, p.Metadata = slices.Clone(p.DerivedFrom), slices.Clone(p.Metadata)
+	return p
+}
+
+// Describe fills in what the content says about its event.
+func (c *Content) Describe(e *Event) {
+	e.Subject, e.Predicate, e.Object = c.Subject, c.Predicate, c.Object
+	e.IfVersion, e.Provenance = c.Expected(), c.Extra.provenance()
+	if c.Claims() {
+		e.Confidence = new(c.Confidence.Float())
+	}
+}

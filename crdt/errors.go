@@ -1,0 +1,59 @@
+package crdt
+
+import (
+	"errors"
+	"fmt"
+)
+
+// Kinds of refusal, for errors.Is. Nothing was written.
+var (
+	// ErrInvalid matches every FieldError.
+	ErrInvalid = errors.New("invalid input")
+	// ErrTooLarge matches a FieldError about a value past its limit.
+	ErrTooLarge = errors.New("past a limit")
+	// ErrStale matches every StaleError.
+	ErrStale = errors.New("stale version")
+)
+
+// FieldError is bad input, with the field at fault.
+type FieldError struct {
+	Field    string
+	Problem  string
+	TooLarge bool
+}
+
+// Invalid returns a FieldError whose problem completes "field ...".
+func Invalid(field, format string, args ...any) error {
+	return &FieldError{Field: field, Problem: fmt.Sprintf(format, args...)}
+}
+
+// CheckSize returns a FieldError if size, counted in unit, is past limit.
+func CheckSize(field string, size, limit int, unit string) error {
+	if size <= limit {
+		return nil
+	}
+	return &FieldError{field, fmt.Sprintf("has %d %s, and the limit is %d", size, unit, limit), true}
+}
+
+func (e *FieldError) Error() string { return e.Field + " " + e.Problem }
+
+// Is matches ErrInvalid, and ErrTooLarge where that is the problem.
+func (e *FieldError) Is(target error) bool {
+	return target == ErrInvalid || target == ErrTooLarge && e.TooLarge
+}
+
+// StaleError is a failed IfVersion, with what is needed to try again.
+type StaleError struct {
+	Subject, Predicate string
+	Expected, Version  Version
+	// Current is as in Result.
+	Current *Claim
+}
+
+func (e *StaleError) Error() string {
+	return fmt.Sprintf("stale version: %s %s is at version %s, not %s; read it again and retry",
+		brief(e.Subject), brief(e.Predicate), e.Version, e.Expected)
+}
+
+// Is matches ErrStale.
+func (e *StaleError) Is(target error) bool { return target == ErrStale }

@@ -1,0 +1,153 @@
+package crdt
+
+import (
+	"encoding/json"
+	"time"
+
+	"github.com/factmesh/factmesh/eventlog/delta"
+)
+
+// ID names an operation, and the claim that it made.
+type ID = delta.OpID
+
+// Fact is what an agent asserts.
+type Fact struct {
+	Subject   string `json:"subject"`
+	Predicate string `json:"predicate"`
+	Object    string `json:"object"`
+	// Confidence runs from 0 to 1 and is kept to nine decimals. Nil means 1.
+	Confidence *float64 `json:"confidence,omitempty"`
+	Provenance
+}
+
+// Provenance says where a claim came from. Every field is optional.
+type Provenance struct {
+	// Kind classifies the claim, such as "decision" or "finding".
+	Kind       string    `json:"kind,omitempty" cbor:"1,keyasint,omitempty"`
+	Source     string    `json:"source,omitempty" cbor:"2,keyasint,omitempty"`
+	Revision   string    `json:"revision,omitempty" cbor:"3,keyasint,omitempty"`
+	ObservedAt time.Time `json:"observed_at,omitzero" cbor:"4,keyasint,omitzero"`
+	Task       string    `json:"task,omitempty" cbor:"5,keyasint,omitempty"`
+	Reason     string    `json:"reason,omitempty" cbor:"6,keyasint,omitempty"`
+	// ExpiresAt is when reads stop showing the claim.
+	ExpiresAt   time.Time `json:"expires_at,omitzero" cbor:"7,keyasint,omitzero"`
+	DerivedFrom []ID      `json:"derived_from,omitempty" cbor:"8,keyasint,omitempty"`
+	// Metadata is a JSON object.
+	Metadata json.RawMessage `json:"metadata,omitempty" cbor:"9,keyasint,omitempty"`
+}
+
+// Claim is a fact as one agent asserted it.
+type Claim struct {
+	ID         ID      `json:"id"`
+	Namespace  string  `json:"namespace"`
+	Subject    string  `json:"subject"`
+	Predicate  string  `json:"predicate"`
+	Object     string  `json:"object"`
+	Confidence float64 `json:"confidence"`
+	// Many is true of a value made by Add, which coexists with others.
+	Many bool `json:"many"`
+	// Agent is the name of Author. The key is the identity; the name is a label.
+	Agent  string       `json:"agent"`
+	Author delta.Author `json:"author"`
+	// Time is when it was written, by its author's clock.
+	Time time.Time `json:"time"`
+	Provenance
+}
+
+// Row is one current value: the claim that stands, and the others beside it.
+type Row struct {
+	Claim
+	// Version is that of the whole slot.
+	Version Version `json:"version"`
+	// Rivals claim another value and lost, best first.
+	Rivals []Rival `json:"rivals,omitempty"`
+	// Agreeing are other agents' claims of the same value.
+	Agreeing []Claim `json:"agreeing,omitempty"`
+}
+
+// Rival is a live claim that lost.
+type Rival struct {
+	Claim
+	// Rationale says why it lost.
+	Rationale string `json:"rationale"`
+}
+
+// Version identifies the live claims of a slot. Any change to them, a new rival
+// included, makes another version, the same on every peer.
+type Version string
+
+// None is the version of an empty slot.
+const None Version = "none"
+
+// Result is what became of one operation, as this peer saw it on writing.
+type Result struct {
+	ID      ID      `json:"id"`
+	Version Version `json:"version"`
+	// Won is true if the slot now reads as the operation meant it to.
+	Won bool `json:"won"`
+	// Current is the claim that stands: for Add and Remove that of their value,
+	// otherwise the register's winner. It is nil if there is none.
+	Current *Claim `json:"current"`
+	// Conflict is true if live claims disagree about the value.
+	Conflict   bool       `json:"conflict"`
+	Resolution Resolution `json:"resolution"`
+	// Provisional is true if a version was checked against this peer only. A
+	// correction made elsewhere at the same time will show as a rival.
+	Provisional bool `json:"provisional,omitempty"`
+	// Repeated is true if the idempotency key had been used, so that nothing
+	// was written and ID is that of the first operation.
+	Repeated bool `json:"repeated,omitempty"`
+}
+
+// Resolution explains a Result.
+type Resolution struct {
+	Action    Action `json:"action"`
+	Rationale string `json:"rationale"`
+}
+
+// Action is how an operation was settled against what was there.
+type Action string
+
+// The actions.
+const (
+	// Accept means that nothing stood against the operation.
+	Accept Action = "accept"
+	// Supersede means that the new claim outranks its rivals.
+	Supersede Action = "supersede"
+	// KeepExisting means that another claim still stands.
+	KeepExisting Action = "keep_existing"
+)
+
+// Event is one operation in the audit trail.
+type Event struct {
+	ID ID `json:"id"`
+	// Op names the kind of operation: write, correct, retract, delete, add and
+	// remove on facts, and grant, revoke and the like on policy.
+	Op        string       `json:"op"`
+	Time      time.Time    `json:"time"`
+	Agent     string       `json:"agent"`
+	Author    delta.Author `json:"author"`
+	Namespace string       `json:"namespace,omitempty"`
+	Subject   string       `json:"subject,omitempty"`
+	Predicate string       `json:"predicate,omitempty"`
+	Object    string       `json:"object,omitempty"`
+	// Confidence is set if the operation makes a claim.
+	Confidence *float64 `json:"confidence,omitempty"`
+	// IfVersion is the version that the author expected.
+	IfVersion Version `json:"if_version,omitempty"`
+	Provenance
+	// Detail describes an operation on policy.
+	Detail string `json:"detail,omitempty"`
+	// Void, if set, is why the operation has no effect.
+	Void string `json:"void,omitempty"`
+}
+
+// Change is an event as a watcher receives it.
+type Change struct {
+	Event
+	// Current and Version are as in Result, at the time of delivery.
+	Current *Claim  `json:"current"`
+	Version Version `json:"version"`
+	// Cursor resumes a watch on the same peer just after this change.
+	Cursor string `json:"cursor"`
+}

@@ -1,0 +1,200 @@
+package crdt
+
+import (
+	"cmp"
+	"encoding/json"
+	"fmt"
+	"math"
+	"strings"
+	"time"
+	"unicode/utf8"
+
+	"github.com/factmesh/factmesh/eventlog/delta"
+	"github.com/factmesh/factmesh/internal/limits"
+)
+
+// Op is an operation that a caller asks for. Make one with Write, Add, Remove,
+// Retract or Delete.
+type Op struct {
+	kind      delta.Kind
+	fact      Fact
+	ifVersion *Version
+	key       string
+}
+
+// Option qualifies an operation.
+type Option func(*Op)
+
+// IfVersion refuses the operation, with a StaleError, unless the slot is at
+// version v. It makes a Write a correction, which supersedes every claim in the
+// slot whatever its confidence.
+func IfVersion(v Version) Option { return func(op *Op) { op.ifVersion = &v } }
+
+// IdempotencyKey makes an operation safe to retry: an agent's operations with
+// the same key in the same namespace are one. The empty key is no key.
+func IdempotencyKey(key string) Option { return func(op *Op) { op.key = key } }
+
+// Write claims the slot's one value. It replaces the author's own earlier
+// claim; other agents' claims stay, as rivals.
+func Write(f Fact, opts ...Option) Op { return newOp(delta.Write, f, opts) }
+
+// Add claims one value among many. It survives a concurrent Remove.
+func Add(f Fact, opts ...Option) Op { return newOp(delta.Add, f, opts) }
+
+// Remove takes out a value that was added, whoever added it.
+func Remove(subject, predicate, object string, opts ...Option) Op {
+	return newOp(delta.Remove, Fact{Subject: subject, Predicate: predicate, Object: object}, opts)
+}
+
+// Retract withdraws the author's own claims in the slot.
+func Retract(subject, predicate string, opts ...Option) Op {
+	return newOp(delta.Retract, Fact{Subject: subject, Predicate: predicate}, opts)
+}
+
+// Delete clears the slot of every claim that this peer has seen. A concurrent
+// write survives.
+func Delete(subject, predicate string, opts ...Option) Op {
+	return newOp(delta.Delete, Fact{Subject: subject, Predicate: predicate}, opts)
+}
+
+func newOp(kind delta.Kind, f Fact, opts []Option) Op {
+	if len(opts) == 0 { // Options move the value to the heap.
+		return Op{kind: kind, fact: f}
+	}
+	op := &Op{kind: kind, fact: f}
+	for _, opt := range opts {
+		opt(op)
+	}
+	return *op
+}
+
+// Intent is an Op that has been checked and is ready to seal.
+type Intent struct {
+	Content
+	// Plaintext is the encoding of Content.
+	Plaintext      []byte
+	IdempotencyKey string
+}
+
+// Prepare checks and normalises a batch. An error in a batch of several names
+// the operation as facts[i].
+func Prepare(ops []Op) ([]Intent, error) {
+	if len(ops) == 0 {
+		return nil, Invalid("facts", "is empty")
+	}
+	if err := CheckSize("facts", len(ops), limits.BatchOps, "operations"); err != nil {
+		return nil, err
+	}
+	intents := make([]Intent, len(ops))
+	size := 0
+	for i := range ops {
+		if err := ops[i].prepare(&intents[i]); err != nil {
+			return nil, InBatch(err, i, len(ops))
+		}
+		if size += len(intents[i].Plaintext); size > limits.BatchBytes {
+			return nil, CheckSize("facts", size, limits.BatchBytes, "bytes or more")
+		}
+	}
+	return intents, nil
+}
+
+// InBatch says which of n operations err is about.
+func InBatch(err error, i, n int) error {
+	if n == 1 {
+		return err
+	}
+	return fmt.Errorf("facts[%d]: %w", i, err)
+}
+
+func (op *Op) prepare(in *Intent) error {
+	f := &op.fact
+	c := &in.Content
+	*c = Content{Kind: op.kind, Slot: SlotKey(f.Subject, f.Predicate), Object: f.Object, Confidence: Certain}
+	if err := c.check(); err != nil {
+		return err
+	}
+	if f.Confidence != nil {
+		if x := *f.Confidence; !(0 <= x && x <= 1) {
+			return Invalid("confidence", "is %v, and must be from 0 to 1", x)
+		}
+		c.Confidence = Confidence(math.Round(*f.Confidence * float64(Certain)))
+	}
+	if op.ifVersion != nil || !f.isZero() {
+		c.Extra = &Extra{Provenance: f.Provenance}
+		if op.ifVersion != nil {
+			if c.Extra.IfVersion = *op.ifVersion; !op.ifVersion.valid() {
+				return Invalid("if_version", "%.40q is not a version: pass one from a read or a write, or %q for an empty slot", *op.ifVersion, None)
+			}
+			if c.Kind == delta.Write {
+				c.Kind = delta.Correct
+			}
+		}
+		if err := f.check(); err != nil {
+			return err
+		}
+	}
+	if in.IdempotencyKey = op.key; op.key != "" {
+		if err := CheckText("idempotency_key", op.key, limits.TermBytes); err != nil {
+			return err
+		}
+	}
+	var err error
+	in.Plaintext, err = c.encode()
+	return err
+}
+
+func (v Version) valid() bool {
+	return v == None || len(v) == 32 && strings.Trim(string(v), "0123456789abcdef") == ""
+}
+
+func (p *Provenance) isZero() bool {
+	return cmp.Or(p.Kind, p.Source, p.Revision, p.Task, p.Reason) == "" &&
+		p.ObservedAt.IsZero() && p.ExpiresAt.IsZero() && len(p.DerivedFrom)+len(p.Metadata) == 0
+}
+
+func (p *Provenance) check() error {
+	for _, f := range []struct{ field, text string }{
+		{"kind", p.Kind}, {"source", p.Source}, {"revision", p.Revision},
+		{"task", p.Task}, {"reason", p.Reason}, {"metadata", string(p.Metadata)},
+	} {
+		if !utf8.ValidString(f.text) {
+			return Invalid(f.field, "is not valid UTF-8")
+		}
+		if err := CheckSize(f.field, len(f.text), limits.ProvenanceBytes, "bytes"); err != nil {
+			return err
+		}
+	}
+	if len(p.Metadata) > 0 {
+		if !json.Valid(p.Metadata) || strings.TrimSpace(string(p.Metadata))[0] != '{' {
+			return Invalid("metadata", "is not a JSON object")
+		}
+		if err := CheckSize("metadata", nesting(p.Metadata), limits.MetadataDepth, "levels"); err != nil {
+			return err
+		}
+	}
+	return cmp.Or(checkTime("observed_at", p.ObservedAt), checkTime("expires_at", p.ExpiresAt))
+}
+
+// nesting measures the depth of valid JSON. Replies embed metadata, so one
+// value nested to a parser's limit would spoil every reply that holds it.
+func nesting(valid []byte) (deepest int) {
+	tokens := json.NewDecoder(strings.NewReader(string(valid)))
+	tokens.UseNumber()
+	for depth := 0; ; deepest = max(deepest, depth) {
+		switch token, err := tokens.Token(); {
+		case err != nil:
+			return deepest
+		case token == json.Delim('{') || token == json.Delim('['):
+			depth++
+		case token == json.Delim('}') || token == json.Delim(']'):
+			depth--
+		}
+	}
+}
+
+func checkTime(field string, t time.Time) error {
+	if year := t.UTC().Year(); year < 1 || year > 9999 {
+		return Invalid(field, "is in the year %d, outside 1 to 9999", year)
+	}
+	return nil
+}

@@ -1,0 +1,231 @@
+package crdt
+
+import (
+	"crypto/sha256"
+	"crypto/subtle"
+	"encoding/binary"
+	"encoding/hex"
+	"iter"
+	"math"
+	"slices"
+
+	"github.com/factmesh/factmesh/eventlog/delta"
+	"github.com/factmesh/factmesh/orset"
+)
+
+// slot is the fold of the operations on one subject and predicate.
+type slot struct {
+	Slot
+	// history is in arrival order, unless the slot awaits a refold.
+	history []*node
+	state
+}
+
+// state is the part of a slot that follows from its history.
+type state struct {
+	// tips are the operations that no other in the slot links to, dead and void
+	// ones too. If only live claims were linked, voiding a correction could
+	// bring back a claim that its own author has since deleted.
+	tips []*node
+	// register is the multi-value register: the live claims that compete.
+	register []*node
+	// set holds the values that coexist, tagged by their claims. It is nil
+	// when empty.
+	set *orset.Set[string, *node]
+	// sum is the XOR of a hash of each live claim's ID.
+	sum      [16]byte
+	expiring int32 // live claims that have an expiry
+}
+
+// step folds in n, which arrived after everything folded so far.
+func (sl *slot) step(n *node, c *Content) {
+	if len(n.links) > 0 {
+		linked := n.linked()
+		sl.tips = slices.DeleteFunc(sl.tips, linked)
+	}
+	sawAll := len(sl.tips) == 0
+	sl.tips = append(sl.tips, n)
+	if !n.effective() {
+		return
+	}
+	sl.drop(n.superseded(sl.scope(n, c.Object), sawAll))
+	if c.Claims() && !n.twinned() { // refold enters twins ahead of their turn
+		sl.enter(n, c)
+	}
+}
+
+// linked returns a test for n's direct links that is quick however many.
+func (n *node) linked() func(*node) bool {
+	return func(x *node) bool {
+		_, ok := slices.BinarySearchFunc(n.links, x, compareArrival)
+		return ok
+	}
+}
+
+// scope returns the live claims that n supersedes if it has seen them.
+func (sl *slot) scope(n *node, object string) []*node {
+	var within []*node
+	switch n.kind {
+	case delta.Write:
+		within = sl.register
+	case delta.Add, delta.Remove:
+		within = sl.tags(object)
+	default:
+		within = slices.Collect(sl.claims())
+	}
+	ownOnly := n.kind == delta.Write || n.kind == delta.Add || n.kind == delta.Retract
+	var scope []*node
+	for _, x := range within {
+		if x != n && (!ownOnly || x.origin.author == n.origin.author) {
+			scope = append(scope, x)
+		}
+	}
+	return scope
+}
+
+// superseded narrows scope to what n reaches. An operation that links to every
+// tip reaches the whole slot, so only concurrency costs a walk.
+func (n *node) superseded(scope []*node, sawAll bool) []*node {
+	linked := n.linked()
+	plain := func(x *node) bool { return linked(x) || sawAll && !x.twinned() }
+	floor := uint32(math.MaxUint32)
+	for _, x := range scope {
+		if !plain(x) {
+			floor = min(floor, x.copies()[0].arrival)
+		}
+	}
+	if floor == math.MaxUint32 {
+		return scope
+	}
+	past := n.past(floor)
+	return slices.DeleteFunc(scope, func(x *node) bool {
+		return !plain(x) && !slices.ContainsFunc(x.copies(), past.has)
+	})
+}
+
+// copies returns n and its twins, in arrival order.
+func (n *node) copies() []*node {
+	if n.twins == nil {
+		return []*node{n}
+	}
+	return n.twins.nodes
+}
+
+func (sl *slot) enter(n *node, c *Content) {
+	n.object, n.confidence, n.extra = c.Object, c.Confidence, c.Extra
+	sl.toggle(n)
+	if n.kind != delta.Add {
+		sl.register = append(sl.register, n)
+		return
+	}
+	if sl.set == nil {
+		sl.set = new(orset.Set[string, *node])
+	}
+	sl.set.Add(n.object, n)
+}
+
+func (sl *slot) drop(dead []*node) {
+	if len(dead) == 0 {
+		return
+	}
+	for _, n := range dead {
+		if n.kind == delta.Add {
+			sl.set.Remove(n.object, n)
+		}
+		sl.toggle(n)
+		n.object, n.extra = "", nil
+	}
+	sl.register = slices.DeleteFunc(sl.register, func(n *node) bool { return !n.live })
+	if sl.set != nil && sl.set.Len() == 0 {
+		sl.set = nil
+	}
+}
+
+// toggle flips whether n is live, and keeps the slot's tallies in step.
+func (sl *slot) toggle(n *node) {
+	n.live = !n.live
+	var id [len(n.origin.id) + 2]byte
+	binary.BigEndian.PutUint16(id[copy(id[:], n.origin.id[:]):], n.index)
+	hash := sha256.Sum256(id[:])
+	subtle.XORBytes(sl.sum[:], sl.sum[:], hash[:len(sl.sum)])
+	if n.expires() {
+		if n.live {
+			sl.expiring++
+		} else {
+			sl.expiring--
+		}
+	}
+}
+
+func (n *node) expires() bool { return n.extra != nil && !n.extra.ExpiresAt.IsZero() }
+
+func (sl *slot) tags(object string) []*node {
+	if sl.set == nil {
+		return nil
+	}
+	return sl.set.Tags(object)
+}
+
+// values yields each value in the set with its claims, in no order.
+func (sl *slot) values() iter.Seq2[string, []*node] {
+	if sl.set == nil {
+		return func(func(string, []*node) bool) {}
+	}
+	return sl.set.All()
+}
+
+// claims yields every live claim, in no order.
+func (sl *slot) claims() iter.Seq[*node] {
+	return func(yield func(*node) bool) {
+		for _, n := range sl.register {
+			if !yield(n) {
+				return
+			}
+		}
+		for _, tags := range sl.values() {
+			for _, n := range tags {
+				if !yield(n) {
+					return
+				}
+			}
+		}
+	}
+}
+
+func (sl *slot) version() Version {
+	if sl == nil || len(sl.register) == 0 && sl.set == nil {
+		return None
+	}
+	var text [2 * len(sl.sum)]byte
+	hex.Encode(text[:], sl.sum[:])
+	return Version(text[:])
+}
+
+// refold builds the state again from the history. It loads content as it goes.
+func (sl *slot) refold(load func(ID) (Content, error)) error {
+	sl.drop(slices.Collect(sl.claims()))
+	sl.state = state{}
+	slices.SortFunc(sl.history, compareArrival)
+	// An operation can supersede a claim that arrives after it, by having seen
+	// one of its twins. So claims with twins are entered first.
+	for _, n := range sl.history {
+		if n.twinned() && claims(n.kind) && n.effective() {
+			c, err := load(n.id())
+			if err != nil {
+				return err
+			}
+			sl.enter(n, &c)
+		}
+	}
+	for _, n := range sl.history {
+		var c Content
+		if n.effective() {
+			var err error
+			if c, err = load(n.id()); err != nil {
+				return err
+			}
+		}
+		sl.step(n, &c)
+	}
+	return nil
+}

@@ -1,0 +1,173 @@
+package crdt
+
+import (
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/factmesh/factmesh/eventlog/delta"
+)
+
+// Store is the facts of one namespace: a pure function of the operations given
+// to it and of which of them count. Methods that only read may run together;
+// Link, Fold and Refold need the store to themselves.
+//
+// For each delta, in any causal order: Link it, Fold the operations that can be
+// read, then Refold. Fold an operation again whenever its verdict changes.
+type Store struct {
+	namespace string
+	origins   map[delta.ID]*origin
+	retries   map[retryKey][]*twins
+	slots     map[Slot]*slot
+	order     slotOrder
+	arrivals  uint32
+
+	stale map[*slot]bool // awaiting Refold
+	// rows counts the rows of all slots but those in expiring, whose count
+	// depends on the time.
+	rows     int
+	expiring map[*slot]bool
+}
+
+// NewStore returns an empty store.
+func NewStore(namespace string) *Store {
+	return &Store{
+		namespace: namespace,
+		origins:   map[delta.ID]*origin{},
+		retries:   map[retryKey][]*twins{},
+		slots:     map[Slot]*slot{},
+		stale:     map[*slot]bool{},
+		expiring:  map[*slot]bool{},
+	}
+}
+
+// Link enters the skeletons of d, after those of every delta in the namespace
+// that it links to. Links that lead nowhere in the namespace are ignored, and so
+// is a delta that was linked before.
+func (s *Store) Link(d *delta.Delta) {
+	if s.origins[d.ID] != nil {
+		return
+	}
+	o := &origin{id: d.ID, author: d.Author, stamp: d.Stamp, nodes: make([]node, len(d.Ops))}
+	s.origins[d.ID] = o
+	for i := range d.Ops {
+		op, n := &d.Ops[i], &o.nodes[i]
+		n.origin, n.index, n.kind, n.arrival = o, uint16(i), op.Kind, s.arrivals
+		s.arrivals++
+		for _, link := range op.Links {
+			if link.Delta.IsZero() {
+				link.Delta = d.ID
+			}
+			if target := s.node(link); target != nil {
+				n.links = append(n.links, target)
+			}
+		}
+		slices.SortFunc(n.links, compareArrival)
+		n.place()
+		if len(op.Tag) > 0 {
+			s.pair(n, op.Tag)
+		}
+	}
+}
+
+func (s *Store) node(id ID) *node {
+	if o := s.origins[id.Delta]; o != nil && int(id.Index) < len(o.nodes) {
+		return &o.nodes[id.Index]
+	}
+	return nil
+}
+
+// Fold gives a linked operation its content and its verdict. One that does not
+// count has no effect, but stays in its slot's history.
+func (s *Store) Fold(id ID, c *Content, counts bool) {
+	n := s.node(id)
+	if n.slot != nil {
+		if n.counts != counts {
+			n.counts = counts
+			s.invalidate(n.slot)
+		}
+		return
+	}
+	sl := s.slots[c.Slot]
+	if sl == nil {
+		sl = &slot{Slot: c.Slot}
+		s.slots[c.Slot] = sl
+		s.order.add(sl)
+	}
+	late := len(sl.history) > 0 && sl.history[len(sl.history)-1].arrival > n.arrival
+	n.slot, n.counts = sl, counts
+	sl.history = append(sl.history, n)
+	if late || n.twinned() || s.stale[sl] {
+		s.invalidate(sl)
+		return
+	}
+	s.untally(sl)
+	sl.step(n, c)
+	s.tally(sl)
+}
+
+func (s *Store) invalidate(sl *slot) {
+	if !s.stale[sl] {
+		s.untally(sl)
+		s.stale[sl] = true
+	}
+}
+
+// Refold rebuilds the slots where Fold could not simply go on from the last
+// operation. load returns the content that Fold was given. After an error the
+// store must not be read until a Refold succeeds.
+func (s *Store) Refold(load func(ID) (Content, error)) error {
+	if len(s.stale) == 0 {
+		return nil
+	}
+	// In order of arrival, so that slots written together are loaded together.
+	for _, sl := range slices.SortedFunc(maps.Keys(s.stale), func(a, b *slot) int {
+		return compareArrival(a.history[0], b.history[0])
+	}) {
+		if err := sl.refold(load); err != nil {
+			return err
+		}
+		delete(s.stale, sl)
+		s.tally(sl)
+	}
+	return nil
+}
+
+func (s *Store) tally(sl *slot) {
+	if sl.expiring > 0 {
+		s.expiring[sl] = true
+	} else {
+		s.rows += sl.countRows(time.Time{})
+	}
+}
+
+func (s *Store) untally(sl *slot) {
+	if sl.expiring > 0 {
+		delete(s.expiring, sl)
+	} else {
+		s.rows -= sl.countRows(time.Time{})
+	}
+}
+
+// Count returns the number of rows at the given time.
+func (s *Store) Count(now time.Time) int {
+	count := s.rows
+	for sl := range s.expiring {
+		count += sl.countRows(now)
+	}
+	return count
+}
+
+// Tips returns the links that a new operation on the slot must carry.
+func (s *Store) Tips(key Slot) []ID {
+	sl := s.slots[key]
+	if sl == nil {
+		return nil
+	}
+	tips := make([]ID, len(sl.tips))
+	for i, n := range sl.tips {
+		tips[i] = n.id()
+	}
+	slices.SortFunc(tips, ID.Compare)
+	return tips
+}

@@ -1,0 +1,102 @@
+package delta
+
+import (
+	"crypto/ed25519"
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/factmesh/factmesh/internal/limits"
+)
+
+// Why bytes are not a delta of this network.
+var (
+	ErrMalformed = errors.New("malformed delta")
+	ErrTooLarge  = errors.New("oversized delta")
+	ErrVersion   = errors.New("delta of an unknown format version")
+	ErrForeign   = errors.New("delta of another network")
+	ErrForged    = errors.New("forged delta")
+)
+
+func tooLarge(size int) error {
+	return fmt.Errorf("%w: %d bytes, and the limit is %d", ErrTooLarge, size, limits.DeltaBytes)
+}
+
+// Verified is a delta whose hashes and signature hold. Only this package can
+// make one, and only such a value can be stored.
+type Verified struct{ d *Delta }
+
+// Delta returns what was verified.
+func (v Verified) Delta() *Delta { return v.d }
+
+// Verify checks that d belongs to network and is what its author signed.
+func (d *Delta) Verify(network ID) (Verified, error) {
+	switch {
+	case d.IsGenesis() && d.ID != network, !d.IsGenesis() && d.Network != network:
+		return Verified{}, ErrForeign
+	case hashOps(d.Ops) != ID(d.raw[d.headerLen-idSize:]):
+		return Verified{}, fmt.Errorf("%w: its operations do not match its header", ErrForged)
+	case !ed25519.Verify(d.Author[:], signed(d.ID), d.raw[d.headerLen:][:ed25519.SignatureSize]):
+		return Verified{}, fmt.Errorf("%w: bad signature", ErrForged)
+	}
+	return Verified{d}, nil
+}
+
+// Verify decodes raw and checks it as Delta.Verify does.
+func Verify(raw []byte, network ID) (Verified, error) {
+	d, err := Decode(raw)
+	if err != nil {
+		return Verified{}, err
+	}
+	return d.Verify(network)
+}
+
+// Sign makes a delta whose author is key's owner. The bytes are parsed again,
+// so an author is held to the same rules as its readers.
+func Sign(key ed25519.PrivateKey, h Header, ops []Op) (Verified, error) {
+	h.Author = Author(key[ed25519.SeedSize:])
+	size := 256 + len(h.Namespace) + idSize*len(h.Parents)
+	for i := range ops {
+		size += ops[i].MaxSize()
+	}
+	raw := appendHeader(make([]byte, 0, size), &h, hashOps(ops))
+	raw = append(raw, ed25519.Sign(key, signed(sha256.Sum256(raw)))...)
+	d, err := Decode(appendOps(raw, ops))
+	return Verified{d}, err
+}
+
+// signed keeps a delta's signature from being taken for any other.
+func signed(id ID) []byte { return append([]byte("factmesh delta "), id[:]...) }
+
+// Without returns the same delta with holes for the operations that drop picks.
+// It is for sealed deltas only.
+func (v Verified) Without(drop func(i int) bool) Verified {
+	return v.rewrite(func(i int, op *Op) {
+		if drop(i) {
+			op.Hole, op.Content = new(op.contentHash()), nil
+		}
+	})
+}
+
+// Filled returns the same delta with its holes filled from other, another copy
+// of it, as far as that copy goes.
+func (v Verified) Filled(other Verified) Verified {
+	return v.rewrite(func(i int, op *Op) {
+		if op.Hole != nil && other.d.ID == v.d.ID {
+			*op = other.d.Ops[i]
+		}
+	})
+}
+
+func (v Verified) rewrite(edit func(i int, op *Op)) Verified {
+	ops := slices.Clone(v.d.Ops)
+	for i := range ops {
+		edit(i, &ops[i])
+	}
+	d, err := Decode(appendOps(slices.Clone(v.d.raw[:v.d.headerLen+ed25519.SignatureSize]), ops))
+	if err != nil {
+		return v // The other form would pass the size limit.
+	}
+	return Verified{d}
+}

@@ -1,0 +1,172 @@
+package eventlog
+
+import (
+	"context"
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"hash/crc32"
+	"iter"
+	"strconv"
+
+	"github.com/ipfs/go-datastore"
+	"github.com/ipfs/go-datastore/query"
+
+	"github.com/factmesh/factmesh/eventlog/delta"
+)
+
+// FormatVersion numbers the layout of keys and values in the datastore.
+const FormatVersion = 1
+
+// Why a store cannot be used.
+var (
+	ErrNewerFormat  = errors.New("the store was written by a newer Factmesh")
+	ErrOtherNetwork = errors.New("the store belongs to another network")
+	ErrDamaged      = errors.New("a stored delta is damaged")
+)
+
+var (
+	formatKey  = datastore.RawKey("/format")
+	recordsKey = datastore.RawKey("/d")
+	castagnoli = crc32.MakeTable(crc32.Castagnoli)
+)
+
+// Seq is the place of a record in the store.
+type Seq uint64
+
+func (s Seq) key() datastore.Key { return datastore.RawKey(fmt.Sprintf("/d/%010x", uint64(s))) }
+
+// Record is a delta that is on disk.
+type Record struct {
+	*delta.Delta
+	Seq Seq
+}
+
+// Storage keeps deltas durably. Read may be called at any time; the other
+// methods need one caller at a time.
+type Storage struct {
+	store datastore.Batching
+	next  Seq
+}
+
+// OpenStorage claims an empty store for network, or checks that a used one is
+// that network's and in a format it knows. Scan it before the first Append.
+func OpenStorage(ctx context.Context, store datastore.Batching, network delta.ID) (*Storage, error) {
+	want := fmt.Sprintf("%d %s", FormatVersion, network)
+	found, err := store.Get(ctx, formatKey)
+	if errors.Is(err, datastore.ErrNotFound) {
+		found = []byte(want)
+		if err = store.Put(ctx, formatKey, found); err == nil {
+			err = store.Sync(ctx, formatKey)
+		}
+	}
+	if err != nil {
+		return nil, fmt.Errorf("open the log: %w", err)
+	}
+	var version int
+	if _, err := fmt.Sscanf(string(found), "%d", &version); err == nil && version > FormatVersion {
+		return nil, fmt.Errorf("%w (format %d; this one reads %d): upgrade to open it", ErrNewerFormat, version, FormatVersion)
+	}
+	if string(found) != want {
+		return nil, fmt.Errorf("%w than these keys: put the matching keys back, or use an empty store", ErrOtherNetwork)
+	}
+	return &Storage{store: store}, nil
+}
+
+// Scan yields every record in the order it was stored. It goes on after an
+// ErrDamaged, which comes with the record's Seq, and stops at any other error.
+func (s *Storage) Scan(ctx context.Context) iter.Seq2[Record, error] {
+	return func(yield func(Record, error) bool) {
+		all := query.Query{Prefix: recordsKey.String(), Orders: []query.Order{query.OrderByKey{}}}
+		for entry, err := range datastore.QueryIter(ctx, s.store, all) {
+			if err != nil {
+				yield(Record{}, fmt.Errorf("read the log: %w", err))
+				return
+			}
+			n, err := strconv.ParseUint(entry.Key[len("/d/"):], 16, 40)
+			if err != nil {
+				yield(Record{}, fmt.Errorf("read the log: unexpected key %q", entry.Key))
+				return
+			}
+			s.next = max(s.next, Seq(n)+1)
+			d, err := decodeRecord(Seq(n), entry.Value)
+			if !yield(Record{d, Seq(n)}, err) {
+				return
+			}
+		}
+	}
+}
+
+// Append stores deltas with one sync, and returns once all are on disk. After
+// an error any of them may be there: later appends write over those, and one
+// that is left turns up in Scan.
+func (s *Storage) Append(ctx context.Context, deltas []delta.Verified) ([]Record, error) {
+	records := make([]Record, len(deltas))
+	for i, v := range deltas {
+		records[i] = Record{v.Delta(), s.next + Seq(i)}
+	}
+	if err := s.put(ctx, records); err != nil {
+		return nil, fmt.Errorf("write to the log: %w", err)
+	}
+	s.next += Seq(len(deltas))
+	return records, nil
+}
+
+func (s *Storage) put(ctx context.Context, records []Record) error {
+	if len(records) == 1 { // A batch would only add latency.
+		if err := s.store.Put(ctx, records[0].Seq.key(), encodeRecord(records[0].Delta)); err != nil {
+			return err
+		}
+		return s.store.Sync(ctx, recordsKey)
+	}
+	batch, err := s.store.Batch(ctx)
+	if err != nil {
+		return err
+	}
+	for _, r := range records {
+		if err := batch.Put(ctx, r.Seq.key(), encodeRecord(r.Delta)); err != nil {
+			return err
+		}
+	}
+	if err := batch.Commit(ctx); err != nil {
+		return err
+	}
+	return s.store.Sync(ctx, recordsKey)
+}
+
+// Read returns the delta stored at seq.
+func (s *Storage) Read(ctx context.Context, seq Seq) (*delta.Delta, error) {
+	value, err := s.store.Get(ctx, seq.key())
+	if err != nil {
+		return nil, fmt.Errorf("read record %d of the log: %w", seq, err)
+	}
+	return decodeRecord(seq, value)
+}
+
+// Discard deletes a record that the graph does not use.
+func (s *Storage) Discard(ctx context.Context, seq Seq) error {
+	return s.store.Delete(ctx, seq.key())
+}
+
+// A record ends in a checksum, so that damage shows without the cost of
+// verifying a signature on every read.
+func encodeRecord(d *delta.Delta) []byte {
+	raw := d.Bytes()
+	value := append(make([]byte, 0, len(raw)+crc32.Size), raw...)
+	return binary.BigEndian.AppendUint32(value, crc32.Checksum(raw, castagnoli))
+}
+
+func decodeRecord(seq Seq, value []byte) (*delta.Delta, error) {
+	n := len(value) - crc32.Size
+	if n < 0 || binary.BigEndian.Uint32(value[n:]) != crc32.Checksum(value[:n], castagnoli) {
+		return nil, fmt.Errorf("%w: record %d fails its checksum", ErrDamaged, seq)
+	}
+	d, err := delta.Decode(value[:n:n])
+	switch {
+	case errors.Is(err, delta.ErrVersion):
+		return nil, fmt.Errorf("%w (%w): upgrade to open it", ErrNewerFormat, err)
+	case err != nil:
+		return nil, fmt.Errorf("%w: record %d: %w", ErrDamaged, seq, err)
+	}
+	return d, nil
+}
