@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/factmesh/factmesh/eventlog/delta"
+	"github.com/factmesh/factmesh/internal/limits"
 )
 
 // View is what a read depends on besides the operations.
@@ -52,6 +53,19 @@ type Filter struct {
 	After Position
 	// Match, if set, picks among the rest.
 	Match func(subject, predicate, object string) bool
+}
+
+// NewFilter selects by names as a caller gave them. Either may be empty, but not
+// blank, which is more likely a slip than a wish for everything.
+func NewFilter(subject, predicate string) (f Filter, err error) {
+	f.Slot = SlotKey(subject, predicate)
+	if subject != "" {
+		err = CheckText("subject", f.Subject, limits.TermBytes)
+	}
+	if predicate != "" && err == nil {
+		err = CheckText("predicate", f.Predicate, limits.TermBytes)
+	}
+	return f, err
 }
 
 // Rows yields the current values that f selects, in order.

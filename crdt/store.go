@@ -41,6 +41,9 @@ func NewStore(namespace string) *Store {
 	}
 }
 
+// Namespace returns the name that the store was made with.
+func (s *Store) Namespace() string { return s.namespace }
+
 // Link enters the skeletons of d, after those of every delta in the namespace
 // that it links to. Links that lead nowhere in the namespace are ignored, and so
 // is a delta that was linked before.

@@ -28,8 +28,9 @@ type Entry struct {
 	Height uint64
 	// Pos is its place in this peer's arrival order, which is causal too.
 	Pos int
-	// Seq locates its latest stored copy.
-	Seq Seq
+	// Seq locates its latest stored copy, which is Size bytes long.
+	Seq  Seq
+	Size int
 
 	parents []*Entry
 }
@@ -60,7 +61,7 @@ func (g *Graph) Link(r Record) *Entry {
 	if e == nil {
 		e = g.insert(r.Delta)
 	}
-	e.Seq = r.Seq
+	e.Seq, e.Size = r.Seq, len(r.Bytes())
 	mark := g.Mark(g.Arrivals()) + binary.BigEndian.Uint64(r.ID[:])
 	g.arrivals = append(g.arrivals, arrival{e, mark})
 	return e

@@ -73,6 +73,16 @@ func OpenStorage(ctx context.Context, store datastore.Batching, network delta.ID
 	return &Storage{store: store}, nil
 }
 
+// Claimed reports whether a log was ever opened in store.
+func Claimed(ctx context.Context, store datastore.Batching) (bool, error) {
+	return store.Has(ctx, formatKey)
+}
+
+// Release lets another network claim a store that holds no delta.
+func Release(ctx context.Context, store datastore.Batching) error {
+	return store.Delete(ctx, formatKey)
+}
+
 // Scan yields every record in the order it was stored. It goes on after an
 // ErrDamaged, which comes with the record's Seq, and stops at any other error.
 func (s *Storage) Scan(ctx context.Context) iter.Seq2[Record, error] {

@@ -16,6 +16,7 @@ import (
 	"github.com/ipfs/go-datastore"
 	"github.com/ipfs/go-datastore/query"
 
+	"github.com/factmesh/factmesh/internal/durable"
 	"github.com/factmesh/factmesh/internal/limits"
 )
 
@@ -97,7 +98,7 @@ func settleSalvage(dir string) error {
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return err
 	}
-	return rename(fresh, dir)
+	return durable.Rename(fresh, dir)
 }
 
 // setAside adds the report to dir and moves it to the first free name.
@@ -106,13 +107,13 @@ func setAside(dir string, d Damage) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	if err := writeFile(filepath.Join(dir, reportName), report); err != nil {
+	if err := durable.WriteFile(filepath.Join(dir, reportName), report); err != nil {
 		return "", err
 	}
 	for n := 1; ; n++ {
 		aside := dir + setAsideSuffix + strconv.Itoa(n)
 		if _, err := os.Lstat(aside); err != nil {
-			return aside, rename(dir, aside)
+			return aside, durable.Rename(dir, aside)
 		}
 	}
 }
@@ -125,7 +126,7 @@ func copyIntact(dir, fresh string, logger *slog.Logger) (count int, err error) {
 	if err != nil {
 		return 0, err
 	}
-	if err := makeDir(fresh); err != nil {
+	if err := durable.MakeDir(fresh); err != nil {
 		return 0, err
 	}
 	to := &Store{dir: fresh, logger: logger}

@@ -11,6 +11,7 @@ import (
 	"github.com/gofrs/flock"
 	"github.com/ipfs/go-datastore"
 
+	"github.com/factmesh/factmesh/internal/durable"
 	"github.com/factmesh/factmesh/internal/limits"
 )
 
@@ -48,7 +49,7 @@ func open(dir string, logger *slog.Logger) (*Store, error) {
 	if err != nil {
 		return nil, err
 	}
-	if err := makeDir(filepath.Dir(dir)); err != nil {
+	if err := durable.MakeDir(filepath.Dir(dir)); err != nil {
 		return nil, err
 	}
 	s := &Store{dir: dir, logger: logger, lock: flock.New(dir + ".lock")}
@@ -67,7 +68,7 @@ func (s *Store) start() error {
 	if err := settleSalvage(s.dir); err != nil {
 		return err
 	}
-	if err := makeDir(s.dir); err != nil {
+	if err := durable.MakeDir(s.dir); err != nil {
 		return err
 	}
 	found, err := surveyStore(s.dir, everyLog)

@@ -29,6 +29,21 @@ const (
 	// Parents bounds the heads that one delta names. A writer that holds more
 	// merges them with empty deltas first.
 	Parents = 1024
+	// Patterns bounds the rights given in one call, so that an agent's
+	// credential fits in a handshake.
+	Patterns = 256
+	// KeysPerShare bounds the content keys in one envelope.
+	KeysPerShare = 1024
+)
+
+// What one read returns.
+const (
+	// PageItems and PageBytes bound one page of a list. A page holds at least
+	// one item, and says where the next begins.
+	PageItems = 1000
+	PageBytes = 8 << 20
+	// QueryBytes bounds the text of a search.
+	QueryBytes = 4 << 10
 )
 
 // What a peer accepts from the network.
@@ -43,6 +58,22 @@ const (
 	// messages over 1 MiB without a word; larger deltas are announced and
 	// pulled.
 	GossipBytes = 512 << 10
+	// ReplyBytes is how many bytes of deltas one reply carries, unless the
+	// first is larger. Each reply is one fsync and one step of progress.
+	ReplyBytes = 1 << 20
+	// WaitingBytes bounds the deltas from one neighbour that wait for their
+	// parents, and WaitingTotalBytes those from all. More are dropped, and
+	// come back in order by reconciliation.
+	WaitingBytes      = 16 << 20
+	WaitingTotalBytes = 64 << 20
+	// CommitQueueBytes bounds the gossip that waits for the disk before
+	// the links that bring more are made to wait.
+	CommitQueueBytes = 16 << 20
+	// SummaryHeads bounds the heads in a summary. A peer with more is
+	// reconciled with whenever its digest differs.
+	SummaryHeads = 64
+	// AskedIDs bounds the deltas that one neighbour may ask about at a time.
+	AskedIDs = 1024
 )
 
 // What one pull of set reconciliation may cost.

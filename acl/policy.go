@@ -1,0 +1,217 @@
+package acl
+
+import (
+	"crypto/sha256"
+	"fmt"
+	"math"
+	"slices"
+
+	"github.com/factmesh/factmesh/crdt"
+	"github.com/factmesh/factmesh/eventlog/delta"
+	"github.com/factmesh/factmesh/hlc"
+	"github.com/factmesh/factmesh/internal/wire"
+	"github.com/factmesh/factmesh/lww"
+)
+
+// Policy is the fold of the grants and revocations held. Methods that only read
+// may run together; Apply needs it to itself.
+//
+// Deltas are known to it by their position in this peer's arrival order. That
+// is only a compact name: every verdict depends on ancestry alone, so it is the
+// same on every peer.
+type Policy struct {
+	grants  map[delta.OpID]*grant
+	members map[delta.Author]*member
+}
+
+// act is an operation that was made under a grant.
+type act struct {
+	id    delta.OpID
+	under *grant // nil in the genesis delta
+	pos   int
+}
+
+type grant struct {
+	Grant
+	act
+	stamp       hlc.Timestamp
+	holder      *member
+	revocations []*revocation
+}
+
+type revocation struct {
+	act
+	unseen []int // earlier arrivals that it does not descend from, ascending
+}
+
+type member struct {
+	name   string
+	grants []*grant
+	bans   []*revocation
+}
+
+// NewPolicy returns the policy of an empty log.
+func NewPolicy() *Policy {
+	return &Policy{grants: map[delta.OpID]*grant{}, members: map[delta.Author]*member{}}
+}
+
+// Admit decides whether a delta may be stored, once the delta that holds its
+// grant has been applied. It reads no content and no revocation, so every peer
+// admits the same deltas in any order.
+func (p *Policy) Admit(d *delta.Delta) error {
+	if d.IsGenesis() && !d.Sealed() {
+		return nil // It was verified to be the network's ID.
+	}
+	if d.Sealed() || d.Namespace != "" {
+		if err := crdt.CheckPath("namespace", d.Namespace); err != nil {
+			return fmt.Errorf("%w: %w", delta.ErrMalformed, err)
+		}
+	}
+	g := p.grants[d.Grant]
+	if g == nil || g.Key != d.Author || !g.Allows(g.Right, d.Namespace) {
+		return ErrNoGrant
+	}
+	return nil
+}
+
+// Doubt is the earlier deltas whose verdict a policy delta may have changed.
+type Doubt struct {
+	// All is set when an admin was removed, which can void grants and
+	// revocations, and so reach any delta.
+	All       bool
+	Positions []int
+}
+
+// Apply folds in an admitted policy delta that arrived at pos. unseen returns
+// the earlier positions that it does not descend from, ascending.
+func (p *Policy) Apply(d *delta.Delta, pos int, unseen func() []int) (doubt Doubt) {
+	var r *revocation // one serves every revocation in the delta
+	revocationAt := func(a act) *revocation {
+		if r == nil {
+			r = &revocation{a, unseen()}
+			doubt = Doubt{All: a.under.Right == Founder, Positions: r.unseen}
+		}
+		return r
+	}
+	for i := range d.Ops {
+		a := act{d.OpID(i), p.grants[d.Grant], pos}
+		content, _ := decode(&d.Ops[i], p.Right(d.Grant))
+		switch c := content.(type) {
+		case Grant:
+			g := &grant{Grant: c, act: a, stamp: d.Stamp, holder: p.member(c.Key)}
+			p.grants[a.id] = g
+			g.holder.grants = append(g.holder.grants, g)
+			g.holder.relabel()
+		case []delta.OpID:
+			for _, g := range p.lookup(c) {
+				g.revocations = append(g.revocations, revocationAt(a))
+			}
+		case ban:
+			m := p.member(c.Key)
+			m.bans = append(m.bans, revocationAt(a))
+		}
+	}
+	if doubt.All {
+		for _, m := range p.members {
+			m.relabel()
+		}
+	}
+	return doubt
+}
+
+// Right returns the right that the grant id gives. It is empty for what the
+// genesis delta names, which is no grant.
+func (p *Policy) Right(id delta.OpID) Right {
+	if g := p.grants[id]; g != nil {
+		return g.Right
+	}
+	return ""
+}
+
+func (p *Policy) lookup(ids []delta.OpID) (grants []*grant) {
+	for _, id := range ids {
+		if g := p.grants[id]; g != nil {
+			grants = append(grants, g)
+		}
+	}
+	return grants
+}
+
+func (p *Policy) member(key delta.Author) *member {
+	if p.members[key] == nil {
+		p.members[key] = new(member)
+	}
+	return p.members[key]
+}
+
+// relabel takes the name from the latest grant, and from a void one only if
+// there is no other.
+func (m *member) relabel() {
+	var counting, all lww.Register[string]
+	for _, g := range m.grants {
+		all.Set(g.Name, g.stamp, g.id.String())
+		if g.counts() {
+			counting.Set(g.Name, g.stamp, g.id.String())
+		}
+	}
+	var ok bool
+	if m.name, ok = counting.Get(); !ok {
+		m.name, _ = all.Get()
+	}
+}
+
+// counts reports whether the operation has effect. The recursion climbs one
+// level of authority each time, so it is at most three deep.
+func (a *act) counts() bool { return a.under == nil || a.under.backs(a.pos) }
+
+// backs reports whether the delta at pos, made under g, counts: g must count,
+// and every revocation that binds g must descend from the delta. So a revoked
+// key cannot backdate.
+func (g *grant) backs(pos int) bool {
+	for r := range g.binding {
+		if _, unseen := slices.BinarySearch(r.unseen, pos); unseen || pos >= r.pos {
+			return false
+		}
+	}
+	return g.counts()
+}
+
+// binding yields the revocations and bans that count against g.
+func (g *grant) binding(yield func(*revocation) bool) {
+	for _, list := range [...][]*revocation{g.revocations, g.holder.bans} {
+		for _, r := range list {
+			if r.under.Right.level() < g.Right.level() && r.counts() && !yield(r) {
+				return
+			}
+		}
+	}
+}
+
+// live reports whether a delta made under g from now on would count.
+func (g *grant) live() bool { return g.backs(math.MaxInt) }
+
+// Counts reports whether the admitted delta at pos, made under the grant id,
+// has effect.
+func (p *Policy) Counts(id delta.OpID, pos int) bool {
+	g := p.grants[id]
+	return g == nil || g.backs(pos) // Only the genesis delta has no grant.
+}
+
+
+// epoch sums up the revocations that touch ns. A content key is used for
+// sealing only in the epoch that it was made in.
+func (p *Policy) epoch(ns string) delta.ID {
+	var ended []string
+	for _, g := range p.grants {
+		for r := range g.binding {
+			if g.Allows(Read, ns) {
+				ended = append(ended, g.id.String()+" "+r.id.Delta.String())
+			}
+		}
+	}
+	if len(ended) == 0 {
+		return delta.ID{}
+	}
+	slices.Sort(ended)
+	return sha256.Sum256(wire.Marshal(slices.Compact(ended)))
+}

@@ -1,0 +1,103 @@
+package protocol
+
+import (
+	"errors"
+
+	"github.com/factmesh/factmesh/eventlog/delta"
+	"github.com/factmesh/factmesh/internal/limits"
+	"github.com/factmesh/factmesh/internal/replica"
+	"github.com/factmesh/factmesh/internal/wire"
+)
+
+// Verdict is what to do with a gossiped message. A later one outweighs an
+// earlier one.
+type Verdict int
+
+// The verdicts.
+const (
+	// Relay passes it on.
+	Relay Verdict = iota
+	// Ignore holds it back without blame: it is not new, or cannot be judged yet.
+	Ignore
+	// Reject holds it back as bad.
+	Reject
+)
+
+// framing bounds the CBOR around one delta in a message.
+const framing = 16
+
+// spread gossips this peer's new deltas, those of one commit together. If one is
+// too large for that, the neighbours are told to pull.
+func (n *Node) spread(deltas []*delta.Delta) {
+	var bundle Message
+	size := 0
+	publish := func() {
+		if len(bundle.Deltas) > 0 {
+			n.cfg.Network.Publish(wire.Marshal(&bundle))
+		}
+		bundle.Deltas, size = nil, 0
+	}
+	announce := false
+	for _, d := range deltas {
+		cost := len(d.Bytes()) + framing
+		if cost > limits.GossipBytes {
+			announce = true
+			continue
+		}
+		if size+cost > limits.GossipBytes {
+			publish()
+		}
+		bundle.Deltas, size = append(bundle.Deltas, d.Bytes()), size+cost
+	}
+	publish()
+	if announce {
+		n.Announce()
+	}
+}
+
+// Gossip judges a message from a member and offers its deltas to the replica. It
+// does not wait for them to be stored. Calls may run together.
+func (n *Node) Gossip(peer string, data []byte) Verdict {
+	var m Message
+	if err := wire.Unmarshal(data, &m); err != nil || len(m.Deltas) == 0 {
+		n.cfg.Replica.Drop(delta.ErrMalformed)
+		return Reject
+	}
+	offer, verdict := n.inspect(peer, m.Deltas)
+	if len(offer.Deltas) > 0 {
+		n.cfg.Commit(offer, false)
+	}
+	return verdict
+}
+
+// inspect returns those of raws that are fit to offer, in order.
+func (n *Node) inspect(peer string, raws [][]byte) (*replica.Offer, Verdict) {
+	verified, errs := make([]delta.Verified, len(raws)), make([]error, len(raws))
+	n.cfg.Each(len(raws), func(i int) { verified[i], errs[i] = n.cfg.Replica.Inspect(raws[i]) })
+	offer, verdict := &replica.Offer{From: peer, Deltas: verified[:0]}, Relay
+	for i, err := range errs {
+		switch {
+		case err == nil:
+			offer.Deltas = append(offer.Deltas, verified[i])
+		case errors.Is(err, replica.ErrUnknown):
+			offer.Deltas, verdict = append(offer.Deltas, verified[i]), max(verdict, Ignore)
+		case errors.Is(err, replica.ErrHeld):
+			verdict = max(verdict, Ignore)
+		default:
+			verdict = Reject
+		}
+	}
+	return offer, verdict
+}
+
+// store inspects and commits deltas, and reports whether the log grew.
+func (n *Node) store(peer string, raws [][]byte) (grew bool, err error) {
+	offer, _ := n.inspect(peer, raws)
+	if len(offer.Deltas) == 0 {
+		return false, nil
+	}
+	if n.cfg.Commit(offer, true); offer.Err != nil {
+		return false, offer.Err
+	}
+	return n.cfg.Replica.Holds(offer.Deltas[0].Delta().ID), nil
+}

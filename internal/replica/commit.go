@@ -1,0 +1,211 @@
+package replica
+
+import (
+	"cmp"
+	"context"
+	"maps"
+	"slices"
+
+	"github.com/factmesh/factmesh/acl"
+	"github.com/factmesh/factmesh/crdt"
+	"github.com/factmesh/factmesh/eventlog"
+	"github.com/factmesh/factmesh/eventlog/delta"
+	"github.com/factmesh/factmesh/internal/limits"
+)
+
+// Actor is a hosted agent making a call.
+type Actor struct {
+	*acl.Identity
+	// Within, unless nil, narrows its rights.
+	Within []acl.Access
+}
+
+// Caller returns what the policy needs to know of a.
+func (a Actor) Caller() acl.Caller { return acl.Caller{Key: a.Key(), Within: a.Within} }
+
+// Write is one atomic batch. Commit sets either Results or Err.
+type Write struct {
+	By        Actor
+	Namespace string
+	Intents   []crdt.Intent
+
+	Results []crdt.Result
+	Err     error
+
+	grant delta.OpID
+	key   *acl.ContentKey
+	tags  [][]byte // for each intent, if any has an idempotency key
+}
+
+// Offer is deltas that passed Inspect. Commit sets Err if the store failed.
+type Offer struct {
+	From   string
+	Deltas []delta.Verified
+
+	Err error
+}
+
+// group is the deltas that will share one sync.
+type group struct {
+	deltas []delta.Verified
+	staged map[delta.ID]bool
+	holed  bool
+	// heads are those that the next local delta names as its parents.
+	heads []delta.ID
+	// own has the writes in each local delta.
+	own map[delta.ID][]*Write
+}
+
+func (r *Replica) newGroup() *group {
+	return &group{staged: map[delta.ID]bool{}, own: map[delta.ID][]*Write{}}
+}
+
+// Commit makes writes and admits offers with as few syncs as it can, and returns
+// once they are on disk and visible. The writes are concurrent, so it is free to
+// order them.
+func (r *Replica) Commit(writes []*Write, offers []*Offer) {
+	r.writing.Lock()
+	defer r.writing.Unlock()
+	g := r.newGroup()
+	for len(writes) > 0 {
+		var ready []*Write
+		ready, writes = r.plan(writes)
+		r.draft(g, ready)
+		if len(writes) > 0 {
+			_ = r.flush(g) // The error goes to each write in the group.
+		}
+	}
+	err := r.retryStranded(g)
+	for _, o := range offers {
+		for _, v := range o.Deltas {
+			if err == nil {
+				err = r.receive(g, arrival{Verified: v, from: o.From})
+			}
+		}
+	}
+	if err = cmp.Or(r.flush(g), err); err != nil {
+		r.waiting.retry = len(r.stranded) > 0
+	}
+	for _, o := range offers {
+		o.Err = err
+	}
+}
+
+func (r *Replica) retryStranded(g *group) error {
+	if !r.waiting.retry {
+		return nil
+	}
+	r.waiting.retry = false
+	for _, s := range slices.SortedFunc(maps.Values(r.stranded), func(a, b *strandedRecord) int { return cmp.Compare(a.seq, b.seq) }) {
+		if !r.waiting.ids[s.Delta().ID] {
+			if err := r.receive(g, arrival{Verified: s.Verified}); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+// flush stores the group, folds it, answers its writes and empties it.
+func (r *Replica) flush(g *group) error {
+	if len(g.deltas) == 0 {
+		return nil
+	}
+	defer func() {
+		clear(g.staged)
+		clear(g.own)
+		g.deltas, g.heads, g.holed = nil, nil, false
+	}()
+	records, err := r.storage.Append(context.Background(), g.deltas)
+	if err != nil {
+		for _, writes := range g.own {
+			fail(writes, err)
+		}
+		return err
+	}
+	r.publish(records, g.own)
+	for _, record := range records {
+		if s := r.stranded[record.ID]; s != nil {
+			r.unstrand(record.ID, s)
+		}
+	}
+	return nil
+}
+
+// publish makes stored records visible, all at once.
+func (r *Replica) publish(records []eventlog.Record, own map[delta.ID][]*Write) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	for _, record := range records {
+		writes, local := own[record.ID]
+		r.fold(record, writes)
+		if local {
+			r.outbox = append(r.outbox, record.Delta)
+		}
+	}
+	if err := r.settle(); err != nil {
+		r.cfg.Logger.Error("stored deltas could not be read back; their namespace is closed until they can", "error", err)
+	}
+}
+
+func fail(writes []*Write, err error) {
+	for _, w := range writes {
+		w.Results, w.Err = nil, err
+	}
+}
+
+// sign stages a local delta on top of everything held and staged. Chaining its
+// own deltas keeps a peer to one head, however many agents it hosts.
+func (r *Replica) sign(g *group, by *acl.Identity, h delta.Header, ops []delta.Op, writes []*Write) (*delta.Delta, error) {
+	if g.heads == nil {
+		g.heads = r.graph.Heads()
+	}
+	h.Network = r.cfg.Network
+	for {
+		last := len(g.heads) <= limits.Parents
+		h.Parents, h.Stamp = g.heads[:min(len(g.heads), limits.Parents)], r.clock.Now()
+		content, answers := ops, writes
+		if !last { // Too many heads to name: merge some with an empty delta.
+			content, answers = nil, nil
+		}
+		v, err := by.Sign(h, content)
+		if err == nil {
+			err = r.stage(g, v)
+		}
+		if err != nil {
+			return nil, err
+		}
+		g.heads, g.own[v.Delta().ID] = eventlog.Advance(g.heads, v.Delta()), answers
+		if last {
+			return v.Delta(), nil
+		}
+	}
+}
+
+// enact signs and stores policy operations. Those of one errand stay in one
+// delta if they fit.
+func (r *Replica) enact(errands ...acl.Errand) error {
+	g := r.newGroup()
+	for _, e := range errands {
+		for ops := e.Ops; len(ops) > 0; {
+			n, size := 0, 0
+			for ; n < min(len(ops), limits.BatchOps) && size < limits.BatchBytes; n++ {
+				size += ops[n].MaxSize()
+			}
+			if _, err := r.sign(g, e.By, delta.Header{Grant: e.Grant, Namespace: e.Namespace}, ops[:n], nil); err != nil {
+				return err
+			}
+			ops = ops[n:]
+		}
+	}
+	return r.flush(g)
+}
+
+// TakeUnsent returns the deltas made here since it was last called.
+func (r *Replica) TakeUnsent() []*delta.Delta {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	unsent := r.outbox
+	r.outbox = nil
+	return unsent
+}

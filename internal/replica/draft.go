@@ -1,0 +1,101 @@
+package replica
+
+import (
+	"fmt"
+	"io"
+
+	"github.com/factmesh/factmesh/acl"
+	"github.com/factmesh/factmesh/crdt"
+	"github.com/factmesh/factmesh/eventlog/delta"
+	"github.com/factmesh/factmesh/internal/limits"
+)
+
+// signer is what writes must have in common to share a delta.
+type signer struct {
+	grant     delta.OpID
+	namespace string
+}
+
+// draft turns planned writes into staged deltas. Writes by one agent to one
+// namespace share a delta, and so a signature, while it stays small enough to
+// gossip. A write is never split.
+func (r *Replica) draft(g *group, writes []*Write) {
+	type bundle struct {
+		writes    []*Write
+		ops, size int
+	}
+	var bundles []*bundle
+	open := map[signer]*bundle{}
+	for _, w := range writes {
+		size := 0
+		for i := range w.Intents {
+			size += len(w.Intents[i].Plaintext) + acl.SealOverhead
+		}
+		s := signer{w.grant, w.Namespace}
+		b := open[s]
+		if b == nil || b.ops+len(w.Intents) > limits.BatchOps || b.size+size > limits.GossipBytes/2 {
+			b = new(bundle)
+			open[s], bundles = b, append(bundles, b)
+		}
+		b.writes, b.ops, b.size = append(b.writes, w), b.ops+len(w.Intents), b.size+size
+	}
+	var pending map[address]delta.OpID
+	if len(bundles) > 1 {
+		pending = map[address]delta.OpID{}
+	}
+	for _, b := range bundles {
+		if err := r.seal(g, b.writes, b.ops, b.size, pending); err != nil {
+			fail(b.writes, err)
+		}
+	}
+}
+
+// seal stages one delta with at most count operations and size bytes of content.
+// pending has the last operation staged on each slot, which is its only tip.
+func (r *Replica) seal(g *group, writes []*Write, count, size int, pending map[address]delta.OpID) error {
+	first := writes[0]
+	author, facts := first.By.Key(), r.spaces[first.Namespace].facts
+	nonces := make([]byte, count*acl.NonceSize)
+	if _, err := io.ReadFull(r.cfg.Random, nonces); err != nil {
+		return fmt.Errorf("make nonces: %w", err)
+	}
+	ops, sealed := make([]delta.Op, 0, count), make([]byte, 0, size)
+	within := make(map[crdt.Slot]uint32, count) // the last operation on each slot in this delta
+	for _, w := range writes {
+		for i := range w.Intents {
+			if w.Results[i].Repeated {
+				continue
+			}
+			in, start := &w.Intents[i], len(sealed)
+			sealed = first.key.Seal(sealed, nonces[len(ops)*acl.NonceSize:][:acl.NonceSize], in.Plaintext, &author)
+			op := delta.Op{Kind: in.Kind, Tag: w.tagOf(i), Content: sealed[start:]}
+			if index, ok := within[in.Slot]; ok {
+				op.Links = []delta.OpID{{Index: index}}
+			} else if tip, ok := pending[address{w.Namespace, in.Slot}]; ok {
+				op.Links = []delta.OpID{tip}
+			} else {
+				op.Links = facts.Tips(in.Slot)
+			}
+			within[in.Slot], w.Results[i].ID.Index = uint32(len(ops)), uint32(len(ops))
+			ops = append(ops, op)
+		}
+	}
+	h := delta.Header{Grant: first.grant, Namespace: first.Namespace, Key: first.key.ID}
+	d, err := r.sign(g, first.By.Identity, h, ops, writes)
+	if err != nil {
+		return err
+	}
+	for _, w := range writes {
+		for i := range w.Results {
+			if !w.Results[i].Repeated {
+				w.Results[i].ID.Delta = d.ID
+			}
+		}
+	}
+	if pending != nil {
+		for slot, index := range within {
+			pending[address{first.Namespace, slot}] = d.OpID(int(index))
+		}
+	}
+	return nil
+}

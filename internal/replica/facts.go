@@ -1,0 +1,97 @@
+package replica
+
+import (
+	"encoding/base64"
+
+	"github.com/factmesh/factmesh/acl"
+	"github.com/factmesh/factmesh/crdt"
+	"github.com/factmesh/factmesh/internal/limits"
+	"github.com/factmesh/factmesh/internal/wire"
+)
+
+// Page bounds a list. The zero value takes all of it.
+type Page struct {
+	Limit int
+	// Cursor is what the previous page returned as next.
+	Cursor string
+}
+
+// budget tells when a page is full.
+type budget struct{ items, bytes int }
+
+func (p Page) budget() (budget, error) {
+	switch {
+	case p.Limit == 0:
+		return budget{-1, -1}, nil
+	case p.Limit < 0 || p.Limit > limits.PageItems:
+		return budget{}, crdt.Invalid("limit", "is %d, and must be from 1 to %d", p.Limit, limits.PageItems)
+	}
+	return budget{p.Limit, limits.PageBytes}, nil
+}
+
+func (b *budget) full() bool { return b.items == 0 }
+
+func (b *budget) spend(bytes int) {
+	if b.items > 0 {
+		if b.items, b.bytes = b.items-1, b.bytes-bytes; b.bytes <= 0 {
+			b.items = 0
+		}
+	}
+}
+
+func encodeCursor(v any) string { return base64.RawURLEncoding.EncodeToString(wire.Marshal(v)) }
+
+func decodeCursor(cursor string, v any) error {
+	raw, err := base64.RawURLEncoding.DecodeString(cursor)
+	if err != nil || wire.Unmarshal(raw, v) != nil {
+		return errBadCursor
+	}
+	return nil
+}
+
+var errBadCursor = crdt.Invalid("cursor", "is not one that this call returned: copy it whole, or leave it out to start again")
+
+// Rows is one page of current values.
+type Rows struct {
+	Rows []crdt.Row
+	// Next is the cursor of the next page, or empty after the last.
+	Next string
+	// Incomplete is true if some writes cannot be read for want of a key.
+	Incomplete bool
+}
+
+// Rows returns the current values in ns that f selects.
+func (r *Replica) Rows(c acl.Caller, ns string, f crdt.Filter, page Page) (out Rows, err error) {
+	left, err := page.budget()
+	if err == nil && page.Cursor != "" {
+		var after crdt.Position
+		err = decodeCursor(page.Cursor, &after)
+		f.After = after
+	}
+	if err != nil {
+		return out, err
+	}
+	r.mu.RLock()
+	defer r.mu.RUnlock()
+	if _, err := r.policy.Authorize(c, acl.Read, ns); err != nil {
+		return out, err
+	}
+	facts, err := r.facts(ns)
+	if err != nil {
+		return out, err
+	}
+	out.Incomplete = r.incomplete(ns)
+	for row := range facts.Rows(r.view(), f) {
+		if left.full() {
+			out.Next = encodeCursor(out.Rows[len(out.Rows)-1].Position())
+			break
+		}
+		size := len(row.Object)
+		for i := range row.Rivals {
+			size += len(row.Rivals[i].Object)
+		}
+		left.spend(size + len(row.Agreeing)*len(row.Object))
+		out.Rows = append(out.Rows, row)
+	}
+	return out, nil
+}

@@ -1,0 +1,175 @@
+package replica
+
+import (
+	"context"
+	"errors"
+	"io"
+	"log/slog"
+	"sync"
+	"time"
+
+	"github.com/ipfs/go-datastore"
+
+	"github.com/factmesh/factmesh/acl"
+	"github.com/factmesh/factmesh/crdt"
+	"github.com/factmesh/factmesh/eventlog"
+	"github.com/factmesh/factmesh/eventlog/delta"
+	"github.com/factmesh/factmesh/hlc"
+)
+
+// Config is all that a replica takes from outside. Every field is needed.
+type Config struct {
+	Network delta.ID
+	Store   datastore.Batching
+	// Agents are the identities hosted here. Their keys decide what is folded.
+	Agents   []*acl.Identity
+	Now      func() time.Time
+	Random   io.Reader
+	Envelope acl.Envelope
+	Logger   *slog.Logger
+	// Salvaged makes Open verify every signature, for a store that was put
+	// together from a damaged one.
+	Salvaged bool
+}
+
+// Replica is safe for concurrent use. Changes take turns; reads wait only for
+// the fold, never for the disk.
+type Replica struct {
+	cfg     Config
+	clock   *hlc.Clock
+	storage *eventlog.Storage
+	drops   dropCounts
+
+	// writing is held for the whole of a change. Its holder may read what mu
+	// guards without taking mu.
+	writing  sync.Mutex
+	waiting  waitingRoom
+	lacking  map[lack]int // for how many ticks each key has been missing
+
+	mu        sync.RWMutex
+	graph     eventlog.Graph
+	policy    *acl.Policy
+	keyring   *acl.Keyring
+	spaces    map[string]*space
+	unsettled map[*space]bool
+	journal   journal
+	holes     map[*eventlog.Entry][]int // the operations missing from each delta
+	stranded  map[delta.ID]*strandedRecord
+	timeline  timeline
+	outbox    []*delta.Delta
+	damaged   int // records that Open found unreadable
+	rulings   int // counts the policy deltas folded
+}
+
+// strandedRecord is a stored delta whose ancestors were lost to damage. It may
+// be the only copy of an acknowledged write, so it is kept until they return.
+type strandedRecord struct {
+	delta.Verified
+	seq eventlog.Seq
+}
+
+// Open folds the stored log. Records that are damaged are counted in Health and
+// left out, and reconciliation brings them back.
+func Open(ctx context.Context, cfg Config) (*Replica, error) {
+	storage, err := eventlog.OpenStorage(ctx, cfg.Store, cfg.Network)
+	if err != nil {
+		return nil, err
+	}
+	r := &Replica{
+		cfg: cfg, clock: hlc.NewClock(cfg.Now), storage: storage, policy: acl.NewPolicy(),
+		stranded:  map[delta.ID]*strandedRecord{},
+		spaces:    map[string]*space{},
+		unsettled: map[*space]bool{},
+		holes:     map[*eventlog.Entry][]int{},
+	}
+	r.keyring = acl.NewKeyring(r.policy, cfg.Envelope)
+	for _, id := range cfg.Agents {
+		r.keyring.Host(id)
+	}
+	for record, err := range storage.Scan(ctx) {
+		if err == nil {
+			err = r.restore(record)
+		} else if !errors.Is(err, eventlog.ErrDamaged) {
+			return nil, err
+		}
+		if err != nil {
+			r.damaged++
+			cfg.Logger.Error("a stored delta is damaged; it will be fetched from peers", "record", record.Seq, "error", err)
+		}
+	}
+	for id, s := range r.stranded {
+		if r.graph.Get(id) != nil {
+			r.unstrand(id, s)
+		}
+	}
+	if err := r.settle(); err != nil {
+		return nil, err
+	}
+	r.Commit(nil, nil) // A stranded delta's ancestors may have come after it.
+	return r, nil
+}
+
+func (r *Replica) restore(record eventlog.Record) error {
+	_, orphan := r.missing(record.Delta, nil)
+	if orphan || r.cfg.Salvaged {
+		v, err := record.Verify(r.cfg.Network)
+		if err != nil {
+			return err
+		}
+		if orphan {
+			r.stranded[record.ID] = &strandedRecord{v, record.Seq}
+			r.waiting.retry = true
+			return nil
+		}
+	}
+	if e := r.graph.Get(record.ID); e != nil && !r.improves(e, record.Delta) {
+		return nil // left by an append that failed
+	}
+	if err := r.policy.Admit(record.Delta); err != nil {
+		return err
+	}
+	if r.fold(record, nil); !record.Sealed() {
+		// Catch up on what a key has unlocked, so that what follows is folded as
+		// it is scanned. A failure shows when Open settles for the last time.
+		_ = r.settle()
+	}
+	return nil
+}
+
+// unstrand drops the old record of a delta that has been stored again.
+func (r *Replica) unstrand(id delta.ID, s *strandedRecord) {
+	r.mu.Lock()
+	delete(r.stranded, id)
+	r.mu.Unlock()
+	if err := r.storage.Discard(context.Background(), s.seq); err != nil {
+		r.cfg.Logger.Warn("a spare record could not be deleted; the next start tries again", "error", err)
+	}
+}
+
+// Host adds an identity to those whose keys open content.
+func (r *Replica) Host(id *acl.Identity) {
+	r.writing.Lock()
+	defer r.writing.Unlock()
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.keyring.Host(id)
+}
+
+// Network returns the ID of the genesis delta.
+func (r *Replica) Network() delta.ID { return r.cfg.Network }
+
+func (r *Replica) view() crdt.View { return crdt.View{Now: r.cfg.Now(), Name: r.policy.Name} }
+
+// read returns e's delta. A group commit serves many callers, so no one
+// caller's context may interrupt the store.
+func (r *Replica) read(e *eventlog.Entry) (*delta.Delta, error) {
+	return r.readAt(e.ID, e.Seq)
+}
+
+func (r *Replica) readAt(id delta.ID, seq eventlog.Seq) (*delta.Delta, error) {
+	d, err := r.storage.Read(context.Background(), seq)
+	if err == nil && d.ID != id {
+		return nil, eventlog.ErrDamaged
+	}
+	return d, err
+}

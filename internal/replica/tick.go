@@ -1,0 +1,77 @@
+package replica
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+
+	"github.com/factmesh/factmesh/acl"
+	"github.com/factmesh/factmesh/eventlog"
+	"github.com/factmesh/factmesh/eventlog/delta"
+)
+
+// lackTicks is how long a key may be missing before it is asked for. It is
+// usually a few deltas behind in the same sync.
+const lackTicks = 3
+
+type lack struct {
+	namespace string
+	key       delta.ID
+}
+
+// Tick does the upkeep that no call asks for: it requests missing keys, answers
+// others' requests, and retries what the store failed.
+func (r *Replica) Tick() error {
+	r.Commit(nil, nil)
+	r.writing.Lock()
+	defer r.writing.Unlock()
+	r.waiting.tick()
+	var err error
+	if len(r.unsettled) > 0 {
+		r.mu.Lock()
+		err = r.settle()
+		r.mu.Unlock()
+	}
+	errands := r.keyring.Answers()
+	lacking := map[lack]int{}
+	for ns, sp := range r.spaces {
+		if len(sp.locked) > 0 && r.keyring.Reads(ns) {
+			for key := range sp.locked {
+				if r.matters(sp.locked[key]) {
+					lacking[lack{ns, key}] = r.lacking[lack{ns, key}] + 1
+				}
+			}
+		}
+	}
+	r.lacking = lacking
+	for _, l := range slices.SortedFunc(maps.Keys(lacking), func(a, b lack) int {
+		return cmp.Or(cmp.Compare(a.namespace, b.namespace), a.key.Compare(b.key))
+	}) {
+		if lacking[l] < lackTicks {
+			continue
+		}
+		if errand, ok := r.keyring.Request(l.namespace, l.key); ok {
+			errands = append(errands, errand)
+		}
+	}
+	return cmp.Or(r.enact(errands...), err)
+}
+
+// matters reports whether any of these locked deltas could change a fact.
+func (r *Replica) matters(locked []*eventlog.Entry) bool {
+	return slices.ContainsFunc(locked, func(e *eventlog.Entry) bool {
+		return r.journal.counts(e) && r.policy.Right(e.Grant).Implies(acl.Append)
+	})
+}
+
+// incomplete reports whether ns has writes that cannot be read for want of a key.
+func (r *Replica) incomplete(ns string) bool {
+	if sp := r.spaces[ns]; sp != nil {
+		for _, locked := range sp.locked {
+			if r.matters(locked) {
+				return true
+			}
+		}
+	}
+	return false
+}

@@ -1,0 +1,194 @@
+package peer
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"github.com/factmesh/factmesh/acl"
+	"github.com/factmesh/factmesh/crdt"
+	"github.com/factmesh/factmesh/eventlog/delta"
+	"github.com/factmesh/factmesh/internal/limits"
+	"github.com/factmesh/factmesh/internal/replica"
+	"github.com/factmesh/factmesh/internal/search"
+)
+
+// Agent is an identity on a peer. It can do what its grants allow and no more,
+// whatever other agents the peer hosts.
+type Agent struct {
+	peer  *Peer
+	name  string
+	actor replica.Actor
+	token *heldToken // nil unless it came from Authenticate
+}
+
+// Name returns the name that the agent was registered or invited under.
+func (a *Agent) Name() string { return a.name }
+
+// Key returns its public key, which is its identity.
+func (a *Agent) Key() delta.Author { return a.actor.Key() }
+
+// call runs f as one call by a, which Close waits for.
+func call[T any](ctx context.Context, a *Agent, f func(*Peer) (T, error)) (result T, err error) {
+	if err := a.peer.enter(ctx); err != nil {
+		return result, err
+	}
+	defer a.peer.leave()
+	if a.token != nil && !a.token.valid(a) {
+		return result, ErrToken
+	}
+	result, err = f(a.peer)
+	return result, explain(err)
+}
+
+// explain puts an error in the terms of a hosted agent, which is no stranger.
+func explain(err error) error {
+	if errors.Is(err, acl.ErrStranger) {
+		return ErrNotCaughtUp
+	}
+	return err
+}
+
+// Write claims the one value of a subject and predicate. It replaces the agent's
+// own earlier claim. Other agents' claims stay, and the most confident wins; the
+// result says which. To correct them instead, pass crdt.IfVersion.
+func (a *Agent) Write(ctx context.Context, ns string, fact crdt.Fact, opts ...crdt.Option) (crdt.Result, error) {
+	return a.Do(ctx, ns, crdt.Write(fact, opts...))
+}
+
+// Add claims one of many values that hold together.
+func (a *Agent) Add(ctx context.Context, ns string, fact crdt.Fact, opts ...crdt.Option) (crdt.Result, error) {
+	return a.Do(ctx, ns, crdt.Add(fact, opts...))
+}
+
+// Remove takes out an added value. A concurrent Add of it survives.
+func (a *Agent) Remove(ctx context.Context, ns, subject, predicate, object string, opts ...crdt.Option) (crdt.Result, error) {
+	return a.Do(ctx, ns, crdt.Remove(subject, predicate, object, opts...))
+}
+
+// Retract withdraws the agent's own claims. The best rival then stands.
+func (a *Agent) Retract(ctx context.Context, ns, subject, predicate string, opts ...crdt.Option) (crdt.Result, error) {
+	return a.Do(ctx, ns, crdt.Retract(subject, predicate, opts...))
+}
+
+// Delete clears every claim that this peer has seen. A concurrent write survives.
+func (a *Agent) Delete(ctx context.Context, ns, subject, predicate string, opts ...crdt.Option) (crdt.Result, error) {
+	return a.Do(ctx, ns, crdt.Delete(subject, predicate, opts...))
+}
+
+// Do makes one operation.
+func (a *Agent) Do(ctx context.Context, ns string, op crdt.Op) (crdt.Result, error) {
+	results, err := a.Batch(ctx, ns, op)
+	if err != nil {
+		return crdt.Result{}, err
+	}
+	return results[0], nil
+}
+
+// Batch makes all of ops, in order, or none. Every peer shows them together.
+// Versions are checked against the state before the batch, and the results
+// describe the state after it. Once a batch has been queued, ctx no longer
+// interrupts it, so its error always means that nothing was written.
+func (a *Agent) Batch(ctx context.Context, ns string, ops ...crdt.Op) ([]crdt.Result, error) {
+	return call(ctx, a, func(p *Peer) (_ []crdt.Result, err error) {
+		w := &replica.Write{By: a.actor}
+		if w.Namespace, err = crdt.Namespace(ns); err != nil {
+			return nil, err
+		}
+		if w.Intents, err = crdt.Prepare(ops); err != nil {
+			return nil, err
+		}
+		p.commits.submit(w, nil, true)
+		return w.Results, w.Err
+	})
+}
+
+// Get returns the current values of a subject and predicate. An empty predicate
+// means all of the subject's, and an empty subject all in the namespace.
+func (a *Agent) Get(ctx context.Context, ns, subject, predicate string) ([]crdt.Row, error) {
+	page, err := a.List(ctx, Query{Namespace: ns, Subject: subject, Predicate: predicate})
+	return page.Facts, err
+}
+
+// Read returns the current values that hold every word of query, in any case.
+// It looks through the whole namespace; Get does not have to.
+func (a *Agent) Read(ctx context.Context, ns, query string) ([]crdt.Row, error) {
+	page, err := a.List(ctx, Query{Namespace: ns, Words: query})
+	return page.Facts, err
+}
+
+// Query selects current values. Only Namespace is needed.
+type Query struct {
+	Namespace, Subject, Predicate string
+	// Words is as for Read.
+	Words string
+	// Limit, up to 1,000, makes pages. Cursor is the Next of the one before.
+	Limit  int
+	Cursor string
+}
+
+// FactPage is current values, in order of subject, predicate and value.
+type FactPage struct {
+	Facts []crdt.Row `json:"facts"`
+	// Next is empty on the last page.
+	Next string `json:"next,omitempty"`
+	// Incomplete is true while a content key for the namespace is on its way,
+	// so that some writes are not shown yet.
+	Incomplete bool `json:"incomplete,omitempty"`
+}
+
+// List returns the current values that q selects.
+func (a *Agent) List(ctx context.Context, q Query) (FactPage, error) {
+	return call(ctx, a, func(p *Peer) (FactPage, error) {
+		ns, err := crdt.Namespace(q.Namespace)
+		if err != nil {
+			return FactPage{}, err
+		}
+		filter, err := crdt.NewFilter(q.Subject, q.Predicate)
+		if err == nil && q.Words != "" {
+			if err = crdt.CheckText("query", q.Words, limits.QueryBytes); err == nil {
+				filter.Match = search.Words(q.Words)
+			}
+		}
+		if err != nil {
+			return FactPage{}, err
+		}
+		rows, err := p.replica.Rows(a.actor.Caller(), ns, filter, replica.Page{Limit: q.Limit, Cursor: q.Cursor})
+		return FactPage{rows.Rows, rows.Next, rows.Incomplete}, err
+	})
+}
+
+// EventQuery selects events. Every field is optional.
+type EventQuery struct {
+	// Namespace may be a pattern. Without it, changes of policy are included.
+	Namespace string
+	// Agent is an author's name or key.
+	Agent string
+	Since time.Time
+	// Limit and Cursor are as in Query.
+	Limit  int
+	Cursor string
+}
+
+// EventPage is part of the audit trail.
+type EventPage struct {
+	Events []crdt.Event `json:"events"`
+	// Next is empty on the last page.
+	Next string `json:"next,omitempty"`
+}
+
+// Events returns the operations that the agent may read, those that lost or are
+// void included. They are in order of their stamps, the same on every peer. A
+// delta that arrives late takes its place in the past; Watch misses none.
+func (a *Agent) Events(ctx context.Context, q EventQuery) (EventPage, error) {
+	return call(ctx, a, func(p *Peer) (page EventPage, err error) {
+		filter := replica.EventFilter{Since: q.Since, Agent: crdt.Normalize(q.Agent)}
+		if q.Namespace != "" {
+			if filter.Namespace, err = acl.ParsePattern("namespace", q.Namespace); err != nil {
+				return page, err
+			}
+		}
+		page.Events, page.Next, err = p.replica.Events(a.actor.Caller(), filter, replica.Page{Limit: q.Limit, Cursor: q.Cursor})
+		return page, err
+	})
+}

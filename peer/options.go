@@ -1,0 +1,86 @@
+package peer
+
+import (
+	"log/slog"
+	"time"
+
+	"github.com/ipfs/go-datastore"
+	pubsub "github.com/libp2p/go-libp2p-pubsub"
+	"github.com/libp2p/go-libp2p/core/host"
+)
+
+// DefaultListen is a free port on loopback.
+const DefaultListen = "/ip4/127.0.0.1/tcp/0"
+
+// Option changes how Open opens a peer.
+type Option func(*options)
+
+type options struct {
+	name      string
+	ticket    *string
+	listen    []string
+	connect   []string
+	noGossip  bool
+	offline   bool
+	mustExist bool
+
+	host   host.Host
+	pubsub *pubsub.PubSub
+	store  datastore.Batching
+	logger *slog.Logger
+	now    func() time.Time
+}
+
+// Name names the first agent of a network that Open founds. It is "admin"
+// otherwise. A ticket names the agent that joins with it.
+func Name(name string) Option { return func(o *options) { o.name = name } }
+
+// Join joins the network of a ticket from Invite, instead of founding one. Open
+// then returns once the peer holds all that the inviting peer held. The same
+// ticket may be passed again on every later start.
+func Join(ticket string) Option { return func(o *options) { o.ticket = &ticket } }
+
+// Listen sets the multiaddrs to listen on, in place of DefaultListen. To be
+// reached from other machines use one like "/ip4/0.0.0.0/tcp/4001". Port 0 picks
+// a free port, and the same one on later starts if it is still free.
+func Listen(multiaddrs ...string) Option {
+	return func(o *options) { o.listen = append(o.listen, multiaddrs...) }
+}
+
+// Connect keeps a link to members at these addresses, as Peer.Addrs gives them.
+// Peers remember and share addresses, so this is needed only when all have moved.
+func Connect(multiaddrs ...string) Option {
+	return func(o *options) { o.connect = append(o.connect, multiaddrs...) }
+}
+
+// WithoutGossip leaves replication to reconciliation alone. Writes then take a
+// few tenths of a second to spread.
+func WithoutGossip() Option { return func(o *options) { o.noGossip = true } }
+
+// Offline neither listens nor dials. Writes go out when the peer next runs online.
+func Offline() Option { return func(o *options) { o.offline = true } }
+
+// MustExist makes Open fail with ErrNoPeer rather than found a network.
+func MustExist() Option { return func(o *options) { o.mustExist = true } }
+
+// WithHost uses the program's own libp2p host, and leaves it open on Close.
+func WithHost(h host.Host) Option { return func(o *options) { o.host = h } }
+
+// WithPubSub gossips on the program's own pubsub, which must be on the host
+// given to WithHost. A shared pubsub cannot be told whom to serve: a stranger
+// that subscribes to the topic pauses gossip, and can fetch the headers and
+// sealed content of the last few seconds.
+func WithPubSub(ps *pubsub.PubSub) Option { return func(o *options) { o.pubsub = ps } }
+
+// WithDatastore keeps the log in store, under the key /factmesh, and leaves the
+// store open on Close. The store must be safe for concurrent use, and durable
+// once Sync returns. If the directory given to Open is "", the private keys go
+// in the store too; with an in-memory store nothing then touches the disk.
+func WithDatastore(store datastore.Batching) Option { return func(o *options) { o.store = store } }
+
+// WithLogger logs to logger. Content and keys are never logged. By default
+// nothing is.
+func WithLogger(logger *slog.Logger) Option { return func(o *options) { o.logger = logger } }
+
+// WithClock takes the time for stamps and expiry from now.
+func WithClock(now func() time.Time) Option { return func(o *options) { o.now = now } }
