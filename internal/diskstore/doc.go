@@ -16,8 +16,8 @@
 // passes for one. After a clean close it is reported.
 //
 // Open reads every file once. The index stays in memory. Deleted and
-// overwritten values stay on disk.
+// overwritten values stay on disk until [Store.Scrub].
 //
-// For a store in DIR, the package also owns DIR.lock, DIR.salvage and
+// For a store in DIR, the package also owns DIR.lock, DIR.copy, DIR.retired and
 // DIR.damaged-N.
 package diskstore

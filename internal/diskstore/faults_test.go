@@ -138,6 +138,8 @@ func runOutOfRoom(t *testing.T, dir string, leave func(room int64), free func())
 		for range 3 {
 			wantFull(s.Put(ctx, key(n), value(-1, size)))
 		}
+		wantFull(s.Scrub(ctx))
+		wantNoLeftovers(t, s)
 		reader.Wait()
 		wantValues(t, s, n, size)
 		free()
@@ -162,5 +164,8 @@ func runOutOfRoom(t *testing.T, dir string, leave func(room int64), free func())
 	_, err := Open(dir, nil)
 	wantFull(err)
 	free()
-	wantValues(t, mustOpen(t, dir), n+1, size, 0)
+	s = mustOpen(t, dir)
+	wantValues(t, s, n+1, size, 0)
+	must(t, s.Scrub(ctx))
+	wantValues(t, s, n+1, size, 0)
 }

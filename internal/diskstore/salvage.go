@@ -17,11 +17,9 @@ import (
 	"github.com/ipfs/go-datastore/query"
 
 	"github.com/factmesh/factmesh/internal/durable"
-	"github.com/factmesh/factmesh/internal/limits"
 )
 
 const (
-	salvageSuffix  = ".salvage"
 	setAsideSuffix = ".damaged-"
 	reportName     = "DAMAGE.json" // the one file added to a store that is set aside
 )
@@ -65,40 +63,19 @@ func (s *Store) Damage() []Damage {
 }
 
 // salvage replaces a damaged store with a fresh one that holds its intact
-// values. The damaged store moves only when the fresh one is complete, which
-// lets settleSalvage deal with a crash at any step.
+// values.
 func salvage(found *survey, logger *slog.Logger) error {
-	dir, fresh := found.dir, found.dir+salvageSuffix
+	dir := found.dir
 	d := Damage{Cause: found.cause, LostBytes: found.lostBytes}
 	var err error
-	if d.Salvaged, err = copyIntact(dir, fresh, logger); err == nil {
+	if d.Salvaged, err = copyIntact(dir, logger); err == nil {
 		d.SetAside, err = setAside(dir, d)
 	}
-	if err := errors.Join(err, settleSalvage(dir)); err != nil {
+	if err := errors.Join(err, settle(dir)); err != nil {
 		return err
 	}
 	logger.Warn(d.String())
 	return nil
-}
-
-// settleSalvage puts a fresh store in place if the damaged one has been set
-// aside, and otherwise discards it as unfinished.
-func settleSalvage(dir string) error {
-	fresh := dir + salvageSuffix
-	if _, err := os.Stat(fresh); errors.Is(err, fs.ErrNotExist) {
-		return nil
-	}
-	entries, err := os.ReadDir(dir)
-	if len(entries) > 0 {
-		return os.RemoveAll(fresh)
-	}
-	if err == nil {
-		err = os.Remove(dir) // made anew by the caller since the crash
-	}
-	if err != nil && !errors.Is(err, fs.ErrNotExist) {
-		return err
-	}
-	return durable.Rename(fresh, dir)
 }
 
 // setAside adds the report to dir and moves it to the first free name.
@@ -121,43 +98,34 @@ func setAside(dir string, d Damage) (string, error) {
 // copyIntact repeats every intact write of the store in dir on a new store,
 // and returns how many values that leaves. Where the last write to a key is
 // lost, the one before it stands.
-func copyIntact(dir, fresh string, logger *slog.Logger) (count int, err error) {
+func copyIntact(dir string, logger *slog.Logger) (count int, err error) {
 	logs, err := listLogs(dir)
 	if err != nil {
 		return 0, err
 	}
-	if err := durable.MakeDir(fresh); err != nil {
+	to, err := newCopy(dir, logger)
+	if err != nil {
 		return 0, err
 	}
-	to := &Store{dir: fresh, logger: logger}
-	if err := to.restart(); err != nil {
-		return 0, err
-	}
-	defer func() { err = errors.Join(err, to.stop()) }()
+	defer func() { err = errors.Join(err, to.store.stop()) }()
 
 	ctx := context.Background()
-	group, size := &batch{store: to}, int64(0)
 	repeat := func(rec record) error {
-		group.changes = append(group.changes, change{
+		return to.add(ctx, change{
 			key:    datastore.NewKey(string(rec.key)),
 			value:  bytes.Clone(rec.value),
 			delete: rec.meta&metaDelete != 0,
 		})
-		if size += rec.size; size < limits.StoreCommitBytes {
-			return nil
-		}
-		size = 0
-		return group.Commit(ctx)
 	}
 	for _, log := range logs {
 		if _, err := scanFile(filepath.Join(dir, logName(log)), 0, repeat); err != nil {
 			return 0, err
 		}
 	}
-	if err := group.Commit(ctx); err != nil {
+	if err := to.flush(ctx); err != nil {
 		return 0, err
 	}
-	return countValues(ctx, to)
+	return countValues(ctx, to.store)
 }
 
 func countValues(ctx context.Context, s *Store) (count int, err error) {

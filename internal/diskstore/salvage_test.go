@@ -203,9 +203,9 @@ func TestInterruptedSalvageIsFinished(t *testing.T) {
 			dir := sample(t, false)
 			flip(99).apply(t, dir, firstLog)
 			if step == "copying" {
-				copyDir(t, sample(t, true), dir+salvageSuffix)
+				copyDir(t, sample(t, true), dir+copySuffix)
 			} else {
-				must(t, errors.Join(mustOpen(t, dir).Close(), os.Rename(dir, dir+salvageSuffix)))
+				must(t, errors.Join(mustOpen(t, dir).Close(), os.Rename(dir, dir+copySuffix)))
 			}
 			if strings.HasSuffix(step, "anew") {
 				must(t, os.Mkdir(dir, 0o700))

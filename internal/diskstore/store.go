@@ -22,10 +22,14 @@ type Store struct {
 	logger *slog.Logger
 	lock   *flock.Flock
 
-	writing sync.Mutex   // held for a write or Close; taken before mu
-	mu      sync.RWMutex // held to read the engine; changing it takes both
-	engine  *engine
-	down    error // why engine is nil
+	scrubbing sync.Mutex // held for a Scrub; taken before writing
+
+	writing sync.Mutex                 // held for a write or Close; taken before mu
+	changed map[datastore.Key]struct{} // keys that a running Scrub must copy again, or nil
+
+	mu     sync.RWMutex // held to read the engine; changing it takes writing too
+	engine *engine
+	down   error // why engine is nil
 }
 
 var _ datastore.Batching = (*Store)(nil)
@@ -65,7 +69,7 @@ func open(dir string, logger *slog.Logger) (*Store, error) {
 }
 
 func (s *Store) start() error {
-	if err := settleSalvage(s.dir); err != nil {
+	if err := settle(s.dir); err != nil {
 		return err
 	}
 	if err := durable.MakeDir(s.dir); err != nil {
@@ -95,13 +99,28 @@ func (s *Store) start() error {
 func (s *Store) restart() error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if s.engine != nil {
-		if err := s.engine.close(); err != nil {
-			s.logger.Debug("closing a failed store", "error", err)
-		}
-		s.engine = nil
+	s.dropEngine()
+	return s.resume()
+}
+
+// dropEngine closes the engine, if any. A failure costs nothing, as the value
+// logs hold every write. The caller holds mu, and calls resume before it lets go.
+func (s *Store) dropEngine() {
+	if s.engine == nil {
+		return
 	}
-	found, err := surveyStore(s.dir, pastHead)
+	if err := s.engine.close(); err != nil {
+		s.logger.Debug("closing the store's engine", "error", err)
+	}
+	s.engine = nil
+}
+
+func (s *Store) resume() error {
+	var found *survey
+	err := adoptCopy(s.dir)
+	if err == nil {
+		found, err = surveyStore(s.dir, pastHead)
+	}
 	if err == nil {
 		err = found.err()
 	}
@@ -112,9 +131,24 @@ func (s *Store) restart() error {
 	return err
 }
 
-// Close releases the store. It works on a full disk, and more than once.
+// ready makes sure that the engine may be written. The caller holds writing.
+func (s *Store) ready() error {
+	if errors.Is(s.down, ErrClosed) {
+		return ErrClosed
+	}
+	if s.engine == nil || s.engine.failed.Load() {
+		return s.restart()
+	}
+	return nil
+}
+
+// Close releases the store, and ends a running Scrub. It works on a full disk,
+// and more than once.
 func (s *Store) Close() error {
-	return errors.Join(s.stop(), s.lock.Unlock())
+	err := s.stop()
+	s.scrubbing.Lock()
+	defer s.scrubbing.Unlock()
+	return errors.Join(err, s.lock.Unlock())
 }
 
 func (s *Store) stop() error {
@@ -185,14 +219,16 @@ func (s *Store) write(ctx context.Context, changes []change) error {
 	if errors.Is(s.down, ErrClosed) {
 		return ErrClosed
 	}
+	if s.changed != nil {
+		for _, c := range changes {
+			s.changed[c.key] = struct{}{}
+		}
+	}
 	var err error
 	for len(changes) > 0 && err == nil {
-		if s.engine == nil || s.engine.failed.Load() {
-			if err = s.restart(); err != nil {
-				break
-			}
+		if err = s.ready(); err == nil {
+			changes, err = s.engine.commit(ctx, changes)
 		}
-		changes, err = s.engine.commit(ctx, changes)
 	}
 	return markFull(err)
 }

@@ -121,6 +121,12 @@ const (
 	// StoreLooseTables is how many index tables may gather, one for each run
 	// that wrote, before opening the store merges them.
 	StoreLooseTables = 32
+	// StoreCopyBytes is how much a salvage or a scrub writes with one fsync.
+	// It is small, so that the fsyncs of other writers do not queue behind it.
+	StoreCopyBytes = 1 << 20
+	// StoreScrubPasses is how often a scrub catches up with writers before it
+	// stops them. Each pass copies what came during the last, so they shrink.
+	StoreScrubPasses = 3
 	// StoreReadBytes is how much a scan or a query reads ahead.
 	StoreReadBytes = 256 << 10
 )
