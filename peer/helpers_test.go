@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -111,3 +112,9 @@ func expect(t testing.TB, a *peer.Agent, ns string, want ...string) {
 		t.Fatalf("%s reads %q in %s, want %q", a.Name(), got, ns, want)
 	}
 }
+
+// testClock is the real clock plus an offset that a test can move.
+type testClock struct{ offset atomic.Int64 }
+
+func (c *testClock) now() time.Time          { return time.Now().Add(time.Duration(c.offset.Load())) }
+func (c *testClock) advance(d time.Duration) { c.offset.Add(int64(d)) }
