@@ -100,6 +100,8 @@ func Decode(kind delta.Kind, plaintext []byte) (Content, error) {
 	if err == nil && len(extra) > 0 {
 		c.Extra = new(Extra)
 		if err = wire.Unmarshal(extra, c.Extra); err == nil {
+			// CBOR accepts zones that JSON refuses to write.
+			c.Extra.ObservedAt, c.Extra.ExpiresAt = c.Extra.ObservedAt.UTC(), c.Extra.ExpiresAt.UTC()
 			err = c.Extra.check()
 		}
 	}
