@@ -1,0 +1,184 @@
+package crdt_test
+
+import (
+	"math/rand/v2"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/factmesh/factmesh/crdt"
+	"github.com/factmesh/factmesh/eventlog/delta"
+	"github.com/factmesh/factmesh/internal/laws"
+)
+
+var suite = laws.Suite[*driver, event]{
+	New:   func() *driver { return newDriver() },
+	Apply: (*driver).apply,
+	View:  observe,
+	Needs: needs,
+	Model: predict,
+}
+
+func TestLaws(t *testing.T) {
+	for name, g := range map[string]generator{
+		"honest":    {slots: 3},
+		"retries":   {slots: 1, retries: 50},
+		"verdicts":  {slots: 1, upsets: 25},
+		"dishonest": {slots: 2, lies: 60},
+		"all":       {slots: 2, retries: 30, upsets: 15, lies: 25},
+	} {
+		t.Run(name, func(t *testing.T) {
+			s := suite
+			s.Generate = g.history
+			s.Check(t)
+		})
+	}
+}
+
+// generator plays three peers that write and now and then hear from each other.
+// Its rates are percentages of operations.
+type generator struct{ slots, retries, upsets, lies int }
+
+func pick[T any](r *rand.Rand, from ...T) T { return from[r.IntN(len(from))] }
+
+func (g generator) history(r *rand.Rand) (history []event) {
+	chance := func(percent int) bool { return r.IntN(100) < percent }
+	var (
+		held  [3][]event
+		made  []crdt.ID
+		later []event
+	)
+	keyed := map[string]op{}
+	for range 3 + r.IntN(14) {
+		peer := r.IntN(len(held))
+		if chance(50) {
+			for _, e := range held[r.IntN(len(held))] {
+				if !slices.ContainsFunc(held[peer], func(h event) bool { return h.id == e.id }) {
+					held[peer] = append(held[peer], e)
+				}
+			}
+		}
+		e := event{id: deltaID(r.Int()), author: pick[byte](r, 'A', 'A', 'B', 'C'), stamp: pick[int64](r, 1, 1, 2, 3, 99)}
+		for i := range pick(r, 1, 1, 1, 2, 3) {
+			o := g.op(r)
+			if chance(g.retries) {
+				o.key = pick(r, "j1", "k1", "k2")
+				if first, ok := keyed[o.key]; ok && !chance(g.lies) {
+					o = first
+				}
+				keyed[o.key] = o
+			}
+			for _, tip := range newModel(append(slices.Clip(held[peer]), e)).tips(o.subject) {
+				o.links = append(o.links, tip.id)
+			}
+			if chance(g.lies) {
+				targets := append(slices.Clip(made), crdt.ID{Delta: deltaID(-1)}, crdt.ID{Delta: pick(r, append(history, e)...).id, Index: 7})
+				o.links = append(o.links[:r.IntN(len(o.links)+1)], pick(r, targets...))
+			}
+			o.links = asSigned(o.links, e.id, i)
+			id := crdt.ID{Delta: e.id, Index: uint32(i)}
+			o.void, o.locked = chance(g.upsets), chance(g.upsets)
+			if o.locked && chance(70) {
+				later = append(later, event{target: id})
+			}
+			for counts := o.void; chance(g.upsets); counts = !counts {
+				later = append(later, event{target: id, ruling: len(later) + 1, counts: counts})
+			}
+			e.ops, made = append(e.ops, o), append(made, id)
+		}
+		history, held[peer] = append(history, e), append(held[peer], e)
+	}
+	return append(history, later...)
+}
+
+func (g generator) op(r *rand.Rand) op {
+	o := op{subject: pick(r, subjects[:g.slots]...), kind: pick(r,
+		delta.Write, delta.Write, delta.Write, delta.Write, delta.Add, delta.Add, delta.Add,
+		delta.Remove, delta.Correct, delta.Retract, delta.Delete)}
+	if o.kind != delta.Retract && o.kind != delta.Delete {
+		o.object, o.tenths, o.expires = pick(r, "x", "y", "z"), pick(r, 5, 5, 9), pick[int64](r, 0, 0, 0, 2, 3)
+	}
+	return o
+}
+
+// asSigned puts the links of the operation at index in the form that a delta has.
+func asSigned(links []crdt.ID, own delta.ID, index int) []crdt.ID {
+	links = slices.DeleteFunc(links, func(id crdt.ID) bool { return id.Delta == own && int(id.Index) >= index })
+	for i := range links {
+		if links[i].Delta == own {
+			links[i].Delta = delta.ID{}
+		}
+	}
+	slices.SortFunc(links, crdt.ID.Compare)
+	return slices.Compact(links)
+}
+
+// step is delta n of a story: one operation on "s", which has seen those listed.
+func step(n int, author byte, kind delta.Kind, object string, seen ...int) event {
+	o := op{kind: kind, subject: "s", object: object, tenths: 10}
+	for _, n := range seen {
+		o.links = append(o.links, crdt.ID{Delta: deltaID(n)})
+	}
+	return event{id: deltaID(n), author: author, stamp: int64(n), ops: []op{o}}
+}
+
+func keyed(key string, e event) event {
+	e.ops[0].key = key
+	return e
+}
+
+func in2099(e event) event {
+	e.stamp = time.Date(2099, 1, 1, 0, 0, 0, 0, time.UTC).UnixMicro()
+	return e
+}
+
+func voids(n int) event { return event{target: crdt.ID{Delta: deltaID(n)}, ruling: 1} }
+
+func TestStoriesInEveryOrder(t *testing.T) {
+	const write, correct, add, remove, retract, del = delta.Write, delta.Correct, delta.Add, delta.Remove, delta.Retract, delta.Delete
+	for _, tc := range []struct {
+		name, want string // rows, each with its rivals after ">"
+		history    []event
+	}{
+		{"put, put, delete against a concurrent put", "other",
+			[]event{step(2, 'A', write, "v1"), step(3, 'A', write, "v2", 2), step(4, 'A', del, "", 3), step(1, 'B', write, "other")}},
+		{"the same, by one author on two peers", "other",
+			[]event{step(1, 'A', write, "v1"), step(3, 'A', write, "v2", 1), step(4, 'A', del, "", 3), step(2, 'A', write, "other", 1)}},
+		{"an add survives a concurrent remove", "x",
+			[]event{step(1, 'A', add, "x"), step(2, 'A', add, "x", 1), step(3, 'B', remove, "x", 1)}},
+		{"a remove takes every add that it saw", "y",
+			[]event{step(1, 'A', add, "x"), step(2, 'B', add, "x"), step(3, 'B', add, "y", 2), step(4, 'C', remove, "x", 1, 3)}},
+		{"a deleted claim stays deleted when its correction is void", "",
+			[]event{step(1, 'A', write, "v1"), step(2, 'B', correct, "v2", 1), step(3, 'A', del, "", 2), voids(2)}},
+		{"a void correction gives the claim back", "v1",
+			[]event{step(1, 'A', write, "v1"), step(2, 'B', correct, "v2", 1), voids(2)}},
+		{"a retraction leaves others' claims", "b",
+			[]event{step(1, 'B', write, "b"), step(2, 'A', write, "a", 1), step(3, 'A', retract, "", 2)}},
+		{"concurrent corrections are rivals", "c>b",
+			[]event{step(1, 'A', write, "a"), step(2, 'B', correct, "b", 1), step(3, 'C', correct, "c", 1)}},
+		{"a clock in 2099 loses a tie to one who saw it", "now>future",
+			[]event{in2099(step(1, 'A', write, "future")), step(2, 'B', write, "now", 1)}},
+		{"a clock in 2099 can be corrected", "now",
+			[]event{in2099(step(1, 'A', write, "future")), step(2, 'B', correct, "now", 1)}},
+		{"deleting one copy of a retry deletes both", "",
+			[]event{keyed("k1", step(1, 'A', write, "x")), keyed("k1", step(2, 'A', write, "x")), step(3, 'B', del, "", 2)}},
+		{"two writes retried in opposite orders leave one", "y", []event{
+			keyed("j1", step(1, 'A', write, "x")), keyed("k1", step(2, 'A', write, "y", 1)),
+			keyed("k1", step(3, 'A', write, "y")), keyed("j1", step(4, 'A', write, "x", 3))}},
+	} {
+		t.Run(tc.name, func(t *testing.T) {
+			suite.CheckEveryOrder(t, tc.history)
+			var rows []string
+			for row := range newDriver(tc.history...).Rows(at(0), crdt.Filter{}) {
+				for _, rival := range row.Rivals {
+					row.Object += ">" + rival.Object
+				}
+				rows = append(rows, row.Object)
+			}
+			if got := strings.Join(rows, " "); got != tc.want {
+				t.Errorf("rows are %q, want %q", got, tc.want)
+			}
+		})
+	}
+}
