@@ -15,6 +15,8 @@
 // After a crash, the loss of a log's very end looks like a torn tail and
 // passes for one. After a clean close it is reported.
 //
+// A [Snapshot] reads a store from its value logs, whether or not it is open.
+//
 // Open reads every file once. The index stays in memory. Deleted and
 // overwritten values stay on disk until [Store.Scrub].
 //

@@ -69,8 +69,13 @@ func TestKill(t *testing.T) {
 	}
 }
 
-// TestFileSizeLimit stands in for a full disk without privileges.
-func TestFileSizeLimit(t *testing.T) {
+// TestFullDisk fills the -small-disk if one is given. Otherwise a limit on file
+// size stands in for it, which needs no privileges.
+func TestFullDisk(t *testing.T) {
+	if *smallDisk != "" {
+		fillSmallDisk(t)
+		return
+	}
 	if *childDir == "" {
 		out, err := child(t, newDir(t)).CombinedOutput()
 		if err != nil || !bytes.HasPrefix(out, []byte("PASS")) {
@@ -89,10 +94,7 @@ func TestFileSizeLimit(t *testing.T) {
 	}, func() { must(t, syscall.Setrlimit(syscall.RLIMIT_FSIZE, &before)) })
 }
 
-func TestFullDisk(t *testing.T) {
-	if *smallDisk == "" {
-		t.Skip("needs -small-disk")
-	}
+func fillSmallDisk(t *testing.T) {
 	root, err := os.MkdirTemp(*smallDisk, "")
 	must(t, err)
 	t.Cleanup(func() { must(t, os.RemoveAll(root)) })

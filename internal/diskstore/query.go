@@ -20,11 +20,17 @@ import (
 // left open block neither a write nor Close. The query of go-ds-badger would,
 // and reads a hundred values ahead whatever their size.
 func (s *Store) Query(ctx context.Context, q query.Query) (query.Results, error) {
-	prefix := strings.TrimSuffix(datastore.NewKey(q.Prefix).String(), "/") + "/"
-	c := &cursor{prefix: prefix, from: prefix, keysOnly: q.KeysOnly}
-	results := query.ResultsFromIterator(q, query.Iterator{
-		Next: func() (query.Result, bool) { return c.next(ctx, s) },
-	})
+	c := &cursor{prefix: keyPrefix(q), from: keyPrefix(q), keysOnly: q.KeysOnly}
+	return finishQuery(q, func() (query.Result, bool) { return c.next(ctx, s) }), nil
+}
+
+func keyPrefix(q query.Query) string {
+	return strings.TrimSuffix(datastore.NewKey(q.Prefix).String(), "/") + "/"
+}
+
+// finishQuery applies the rest of q to the entries under its prefix, which next
+// yields in order.
+func finishQuery(q query.Query, next func() (query.Result, bool)) query.Results {
 	rest := q
 	rest.Prefix = ""
 	if len(q.Orders) > 0 {
@@ -32,7 +38,7 @@ func (s *Store) Query(ctx context.Context, q query.Query) (query.Results, error)
 			rest.Orders = nil
 		}
 	}
-	return query.NaiveQueryApply(rest, results), nil
+	return query.NaiveQueryApply(rest, query.ResultsFromIterator(q, query.Iterator{Next: next}))
 }
 
 // A cursor walks the keys under a prefix in order.

@@ -42,15 +42,20 @@ func (d Damage) String() string {
 // Damage lists the damaged stores that this or an earlier Open set aside, for
 // as long as their folders exist.
 func (s *Store) Damage() []Damage {
-	parent := filepath.Dir(s.dir)
-	entries, err := os.ReadDir(parent)
+	all, err := listDamage(s.dir)
 	if err != nil {
 		s.logger.Warn("cannot look for damaged stores", "error", err)
 	}
+	return all
+}
+
+func listDamage(dir string) ([]Damage, error) {
+	parent := filepath.Dir(dir)
+	entries, err := os.ReadDir(parent)
 	var all []Damage
 	for _, entry := range entries {
 		d := Damage{SetAside: filepath.Join(parent, entry.Name())}
-		if !entry.IsDir() && entry.Type() != fs.ModeSymlink || !strings.HasPrefix(d.SetAside, s.dir+setAsideSuffix) {
+		if !entry.IsDir() && entry.Type() != fs.ModeSymlink || !strings.HasPrefix(d.SetAside, dir+setAsideSuffix) {
 			continue
 		}
 		report, err := os.ReadFile(filepath.Join(d.SetAside, reportName))
@@ -59,7 +64,7 @@ func (s *Store) Damage() []Damage {
 		}
 		all = append(all, d)
 	}
-	return all
+	return all, err
 }
 
 // salvage replaces a damaged store with a fresh one that holds its intact

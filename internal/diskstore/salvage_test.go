@@ -83,7 +83,7 @@ func TestTornTailReopens(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			dir := sample(t, c.crash)
 			c.fault.apply(t, dir, firstLog)
-			must(t, Check(dir))
+			must(t, check(t, dir))
 			s := mustOpen(t, dir)
 			wantValues(t, s, c.left, sampleSize)
 			putRange(t, s, c.left, 12, sampleSize)
@@ -124,8 +124,8 @@ func TestDamageIsSetAsideAndSalvaged(t *testing.T) {
 			dir := sample(t, c.crash)
 			damaged := c.fault.apply(t, dir, c.file)
 			want := Damage{dir + ".damaged-1", c.file + " " + c.cause, c.lostBytes, samples - len(c.lost)}
-			if err := Check(dir); !errors.Is(err, ErrDamaged) || !strings.Contains(err.Error(), want.Cause) {
-				t.Fatalf("Check: %v", err)
+			if err := check(t, dir); !errors.Is(err, ErrDamaged) || !strings.Contains(err.Error(), want.Cause) {
+				t.Fatalf("the snapshot found: %v", err)
 			}
 			for range 2 {
 				s := mustOpen(t, dir)
@@ -167,13 +167,13 @@ func TestDamageToAFinishedLog(t *testing.T) {
 	must(t, s.Put(t.Context(), key(3), value(3, size)))
 	crashed := copyDir(t, whole, newDir(t))
 	must(t, s.Close())
-	must(t, Check(whole))
+	must(t, check(t, whole))
 
 	cut(2*(size+commitBytes-sampleSize)).apply(t, crashed, firstLog)
 	wantValues(t, mustOpen(t, crashed), 4, size, 2)
 	for _, name := range []string{"000001.vlog", firstLog} {
 		must(t, os.Rename(filepath.Join(whole, name), whole+".away"))
-		if err := Check(whole); !strings.Contains(fmt.Sprint(err), name+" is missing") {
+		if err := check(t, whole); !strings.Contains(fmt.Sprint(err), name+" is missing") {
 			t.Errorf("without %s: %v", name, err)
 		}
 		must(t, os.Rename(whole+".away", filepath.Join(whole, name)))

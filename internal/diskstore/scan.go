@@ -71,6 +71,10 @@ func scanFile(path string, from int64, visit func(record) error) (logScan, error
 		return logScan{}, err
 	}
 	defer func() { _ = file.Close() }()
+	return scanOpenFile(file, from, visit)
+}
+
+func scanOpenFile(file *os.File, from int64, visit func(record) error) (logScan, error) {
 	info, err := file.Stat()
 	if err != nil {
 		return logScan{}, err

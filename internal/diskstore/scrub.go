@@ -26,7 +26,7 @@ func (s *Store) Scrub(ctx context.Context) error {
 	s.scrubbing.Lock()
 	defer s.scrubbing.Unlock()
 	if err := s.scrub(ctx); err != nil {
-		return fmt.Errorf("scrub store %s: %w", s.dir, markFull(err))
+		return fmt.Errorf("scrub store %s: %w", s.dir, MarkFull(err))
 	}
 	return nil
 }

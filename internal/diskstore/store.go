@@ -43,7 +43,7 @@ func Open(dir string, logger *slog.Logger) (*Store, error) {
 	}
 	s, err := open(dir, logger)
 	if err != nil {
-		return nil, fmt.Errorf("open store %s: %w", dir, markFull(err))
+		return nil, fmt.Errorf("open store %s: %w", dir, MarkFull(err))
 	}
 	return s, nil
 }
@@ -230,7 +230,7 @@ func (s *Store) write(ctx context.Context, changes []change) error {
 			changes, err = s.engine.commit(ctx, changes)
 		}
 	}
-	return markFull(err)
+	return MarkFull(err)
 }
 
 // Batch returns a group of writes that share as few fsyncs as they can. It is

@@ -56,7 +56,7 @@ func putRange(t testing.TB, s *Store, from, to, size int) {
 }
 
 // wantValues checks that s holds exactly the values below n but the lost ones.
-func wantValues(t *testing.T, s *Store, n, size int, lost ...int) {
+func wantValues(t *testing.T, s datastore.Read, n, size int, lost ...int) {
 	t.Helper()
 	results, err := s.Query(t.Context(), query.Query{Prefix: "/d", Orders: []query.Order{query.OrderByKey{}}})
 	must(t, err)
@@ -79,7 +79,7 @@ func wantNoDamage(t *testing.T, s *Store) {
 	if d := s.Damage(); len(d) > 0 {
 		t.Fatal(d)
 	}
-	must(t, Check(s.dir))
+	must(t, check(t, s.dir))
 }
 
 func TestAgreesWithAMap(t *testing.T) {
@@ -140,7 +140,7 @@ func TestRefusals(t *testing.T) {
 
 	manifest := filepath.Join(dir, "MANIFEST")
 	must(t, errors.Join(os.Rename(manifest, manifest+".away"), os.Mkdir(manifest, 0o700)))
-	if _, err := Open(dir, nil); err == nil || errors.Is(Check(dir), ErrDamaged) {
+	if _, err := Open(dir, nil); err == nil || errors.Is(check(t, dir), ErrDamaged) {
 		t.Errorf("a file that cannot be read passed for damage; Open: %v", err)
 	}
 	must(t, errors.Join(os.Remove(manifest), os.Rename(manifest+".away", manifest)))

@@ -24,17 +24,6 @@ import (
 	"github.com/factmesh/factmesh/internal/limits"
 )
 
-// Check reads the whole store in dir and changes nothing; the store may be
-// open. Damage gives an error that is ErrDamaged and names the file and, in a
-// value log, the offset. A torn tail is not damage.
-func Check(dir string) error {
-	found, err := surveyStore(dir, everyLog)
-	if err != nil {
-		return fmt.Errorf("check store %s: %w", dir, err)
-	}
-	return found.err()
-}
-
 // A position is a place in the value logs.
 type position struct {
 	log    int
@@ -70,20 +59,31 @@ const (
 // that may not be read.
 func surveyStore(dir string, scope scope) (*survey, error) {
 	s := &survey{dir: dir}
-	// The index comes first, so that logs which grow meanwhile only gain on it.
+	logs, err := s.list()
+	if err != nil {
+		return nil, err
+	}
+	return s, s.readLogs(logs, scope, func(log int, from int64, visit func(record) error) (logScan, error) {
+		return scanFile(filepath.Join(dir, logName(log)), from, visit)
+	})
+}
+
+// list checks the index and returns the value logs. The index comes first, so
+// that logs which grow meanwhile only gain on it.
+func (s *survey) list() ([]int, error) {
 	hasManifest, err := s.readIndex()
 	if err != nil {
 		return nil, err
 	}
-	logs, err := listLogs(dir)
-	if err != nil {
-		return nil, err
-	}
+	logs, err := listLogs(s.dir)
 	if !hasManifest && len(logs) > 0 {
 		s.damaged(0, "%s is missing", badger.ManifestFilename)
 	}
-	return s, s.readLogs(logs, scope)
+	return logs, err
 }
+
+// A logReader scans the numbered value log; see scanner.scan.
+type logReader func(log int, from int64, visit func(record) error) (logScan, error)
 
 func (s *survey) damaged(lostBytes int64, format string, args ...any) {
 	s.lostBytes += lostBytes
@@ -159,7 +159,7 @@ func (s *survey) readTable(name string, checksum []byte) error {
 	return nil
 }
 
-func (s *survey) readLogs(logs []int, scope scope) error {
+func (s *survey) readLogs(logs []int, scope scope, scan logReader) error {
 	next := 0
 	for i, log := range logs {
 		if log != next {
@@ -169,7 +169,7 @@ func (s *survey) readLogs(logs []int, scope scope) error {
 		if scope == pastHead && log < s.head.log {
 			continue
 		}
-		if err := s.readLog(log, i == len(logs)-1, scope); err != nil {
+		if err := s.readLog(log, i == len(logs)-1, scope, scan); err != nil {
 			return err
 		}
 	}
@@ -179,7 +179,7 @@ func (s *survey) readLogs(logs []int, scope scope) error {
 	return nil
 }
 
-func (s *survey) readLog(log int, last bool, scope scope) error {
+func (s *survey) readLog(log int, last bool, scope scope, scan logReader) error {
 	var from, reached int64 // reached is a length that the log is known to have had
 	if log == s.head.log {
 		reached = s.head.offset
@@ -187,7 +187,7 @@ func (s *survey) readLog(log int, last bool, scope scope) error {
 	if scope == pastHead {
 		from = reached
 	}
-	found, err := scanFile(filepath.Join(s.dir, logName(log)), from, func(rec record) error {
+	found, err := scan(log, from, func(rec record) error {
 		if !(position{log, rec.offset}).before(s.head) {
 			s.replayBytes += int64(skl.MaxNodeSize+len(rec.key)) + indexEntryBytes
 		}

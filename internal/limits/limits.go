@@ -127,6 +127,18 @@ const (
 	// StoreScrubPasses is how often a scrub catches up with writers before it
 	// stops them. Each pass copies what came during the last, so they shrink.
 	StoreScrubPasses = 3
+	// StoreSnapshotTries bounds how often a snapshot starts over because the
+	// store's files were replaced just as it opened them.
+	StoreSnapshotTries = 8
+	// VerifyBytes is how much of a log is checked at a time, on all cores, and
+	// how much a restore writes with one fsync.
+	VerifyBytes = 1 << 20
+	// VerifyProblems bounds the problems that a check names. One lost delta
+	// can make a problem of every later one; the rest are counted.
+	VerifyProblems = 20
+	// BackupEntryBytes bounds one entry of a backup, which is held in memory
+	// whole: the largest delta, or a keys file with some 100,000 agents.
+	BackupEntryBytes = 32 << 20
 	// StoreReadBytes is how much a scan or a query reads ahead.
 	StoreReadBytes = 256 << 10
 )
