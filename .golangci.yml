@@ -94,7 +94,7 @@ linters:
             - github.com/factmesh/factmesh/internal/wire
         io:
           list-mode: lax
-          files: ["**/internal/mesh/*.go", "**/internal/diskstore/*.go", "**/internal/search/*.go"]
+          files: ["**/internal/mesh/*.go", "**/internal/diskstore/*.go", "**/internal/archive/*.go", "**/internal/search/*.go"]
           deny: [{pkg: github.com/factmesh/factmesh, desc: imports point down the layers}]
           allow:
             - github.com/factmesh/factmesh/crdt

@@ -117,7 +117,7 @@ func (h *home) save(name string, v any) error {
 		err = errors.Join(h.store.Put(ctx, key, data), h.store.Sync(ctx, key))
 	}
 	if err != nil {
-		return fmt.Errorf("save %s: %w", name, err)
+		return fmt.Errorf("save %s: %w", name, diskstore.MarkFull(err))
 	}
 	return nil
 }
