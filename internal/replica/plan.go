@@ -21,7 +21,8 @@ type address struct {
 
 // round is the writes that can share a sync, and what they touch.
 type round struct {
-	slots map[address]bool // nil if no write has a precondition
+	// slots is true where a write has a precondition, and nil if none has.
+	slots map[address]bool
 	tags  map[string]bool
 }
 
@@ -98,7 +99,9 @@ func (rd *round) blocks(w *Write) bool {
 		if tag := w.tagOf(i); tag != nil && rd.tags[string(tag[:delta.TagSize/2])] {
 			return true
 		}
-		if in := &w.Intents[i]; in.Expected() != "" && rd.slots[address{w.Namespace, in.Slot}] {
+		// A round is drafted in any order, so a precondition has its slot to itself.
+		in := &w.Intents[i]
+		if checked, used := rd.slots[address{w.Namespace, in.Slot}]; checked || used && in.Expected() != "" {
 			return true
 		}
 	}
@@ -111,7 +114,8 @@ func (rd *round) add(w *Write) {
 			rd.tags[string(tag[:delta.TagSize/2])] = true
 		}
 		if rd.slots != nil {
-			rd.slots[address{w.Namespace, w.Intents[i].Slot}] = true
+			at := address{w.Namespace, w.Intents[i].Slot}
+			rd.slots[at] = rd.slots[at] || w.Intents[i].Expected() != ""
 		}
 	}
 }
