@@ -6,6 +6,7 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/factmesh/factmesh/crdt"
 	"github.com/factmesh/factmesh/eventlog/delta"
 	"github.com/factmesh/factmesh/internal/limits"
 	"github.com/factmesh/factmesh/internal/wire"
@@ -100,7 +101,8 @@ func (k *Keyring) unwrap(s share) (gained []*ContentKey) {
 		return nil // The reader will ask again.
 	}
 	for _, s := range secrets {
-		if key := newContentKey(s); k.keys[key.ID] == nil {
+		// Held keys are passed on, so one of any size could overfill a delta.
+		if key := newContentKey(s); k.keys[key.ID] == nil && crdt.CheckPath("namespace", s.Namespace) == nil {
 			k.keys[key.ID] = key
 			gained = append(gained, key)
 		}
