@@ -71,6 +71,8 @@ func (inv *Invitation) Redeem(key delta.Author, now time.Time) (Invitation, erro
 	switch {
 	case inv == nil:
 		problem = "this peer did not issue it, or it expired long ago"
+	case key == delta.Author{}: // It stands for an unused ticket, and anyone can sign for it.
+		problem = "the joining key is all zeros"
 	case inv.UsedBy == key:
 	case inv.UsedBy != delta.Author{}:
 		problem = "it has already been used"
