@@ -182,3 +182,21 @@ const (
 	PeerAddrs = 8
 	AddrBytes = 300
 )
+
+// What a scenario may ask of the simulator, which holds every peer in one process.
+const (
+	// ScenarioBytes bounds a scenario file: room for the most steps, in full.
+	ScenarioBytes = 1 << 20
+	// ScenarioPeers and ScenarioAgents bound the cast. Every peer holds every
+	// grant, so memory grows with their product.
+	ScenarioPeers  = 1000
+	ScenarioAgents = 1000
+	// ScenarioRealPeers bounds a run on real peers, each of which has an open
+	// store and a socket to every other.
+	ScenarioRealPeers = 32
+	// ScenarioSteps bounds the steps. The model that checks them is slow on purpose.
+	ScenarioSteps = 5000
+	// ScenarioPeerSeconds bounds the time that a scenario lets pass, times its
+	// peers: each ticks ten times a second, with or without anything to do.
+	ScenarioPeerSeconds = 200_000
+)

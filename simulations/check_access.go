@@ -1,0 +1,38 @@
+package simulations
+
+import (
+	"fmt"
+
+	"github.com/factmesh/factmesh/acl"
+	"github.com/factmesh/factmesh/eventlog/delta"
+)
+
+// hadRight requires that the scenario allows what was written.
+func hadRight(r *run, w *write) error {
+	right := acl.Write
+	if w.content.Kind == delta.Add {
+		right = acl.Append
+	}
+	if !may(w.by.agent, right, w.namespace) {
+		return fmt.Errorf("%s was written without the right to %s", r.describeWrite(w), right)
+	}
+	return nil
+}
+
+// refusesNonReaders requires a refusal for every agent that may not read, also
+// where another agent on its peer may.
+func refusesNonReaders(r *run) error {
+	for _, ns := range r.namespaces {
+		for p, agents := range r.hosted {
+			for _, a := range agents {
+				if may(a, acl.Read, ns) {
+					continue
+				}
+				if _, err := r.rows(seat{a, p}, address{namespace: ns}); err == nil {
+					return fmt.Errorf("%s reads %s without the right to", r.describe(seat{a, p}), ns)
+				}
+			}
+		}
+	}
+	return nil
+}

@@ -1,0 +1,42 @@
+package simulations
+
+import (
+	"fmt"
+
+	"github.com/factmesh/factmesh/crdt"
+)
+
+// keepsPromises requires a peer to hold what it has acknowledged, also straight
+// after a crash, when no other peer has had the time to give it back.
+func keepsPromises(r *run, c change) error {
+	h := &r.seen[c.peer]
+	if w := r.outside(h.promised, h.contents); w != nil {
+		return fmt.Errorf("%s acknowledged %s and does not hold it", r.Peers[c.peer], r.describeWrite(w))
+	}
+	return nil
+}
+
+// acknowledgedEverywhere requires each acknowledged write in the audit trail of
+// every peer that may read it, unless a step destroyed its last copy.
+func acknowledgedEverywhere(r *run) error {
+	for _, ns := range r.namespaces {
+		for _, reader := range r.readers(ns) {
+			events, err := r.cluster.Peer(reader.peer).Events(reader.agent.Name, ns)
+			if err != nil {
+				return fmt.Errorf("%s cannot list the events of %s: %w", r.describe(reader), ns, err)
+			}
+			shown := map[crdt.ID]crdt.Event{}
+			for _, e := range events {
+				shown[e.ID] = e
+			}
+			for _, w := range r.writes {
+				e := shown[w.id]
+				intact := e.Void == "" && e.Subject == w.Subject && e.Predicate == w.Predicate && e.Object == w.content.Object
+				if w.namespace == ns && w.acked && !w.excused && !intact {
+					return fmt.Errorf("%s was acknowledged, and is missing or void on %s", r.describeWrite(w), r.Peers[reader.peer])
+				}
+			}
+		}
+	}
+	return nil
+}

@@ -1,0 +1,81 @@
+package simulations
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/factmesh/factmesh/crdt"
+)
+
+// writerMatchesModel compares a slot with the model just after a write to it, so
+// that what agents read during a fault is checked too.
+func writerMatchesModel(r *run, w *write) error {
+	if h := r.seen[w.by.peer]; !w.acked || !h.Up() || h.Waiting {
+		return nil
+	}
+	return r.matchModel(w.by, w.address)
+}
+
+// allMatchModel compares every slot on the first peer, which may read them all.
+// That the others read the same is for sameFacts to say.
+func allMatchModel(r *run) error {
+	done := map[address]bool{}
+	for _, w := range r.writes {
+		if !done[w.address] {
+			done[w.address] = true
+			if err := r.matchModel(seat{r.agents[adminName], 0}, w.address); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+func (r *run) matchModel(reader seat, a address) error {
+	rows, err := r.rows(reader, a)
+	if err != nil {
+		return fmt.Errorf("%s cannot read %s: %w", r.describe(reader), a, err)
+	}
+	held := func(id crdt.ID) bool { return r.seen[reader.peer].contents.has(r.byID[id]) }
+	var want []crdt.Row
+	for _, m := range r.slots[a].Read(held, r.world.Peers[reader.peer].Clock()) {
+		row := crdt.Row{Claim: crdt.Claim{ID: m.ID, Object: m.Object}}
+		for _, c := range m.Rivals {
+			row.Rivals = append(row.Rivals, crdt.Rival{Claim: crdt.Claim{ID: c.ID, Object: c.Object}})
+		}
+		for _, c := range m.Agreeing {
+			row.Agreeing = append(row.Agreeing, crdt.Claim{ID: c.ID, Object: c.Object})
+		}
+		want = append(want, row)
+	}
+	if got, want := r.describeClaims(rows), r.describeClaims(want); got != want {
+		return fmt.Errorf("%s reads %s as %s; the model has %s", r.Peers[reader.peer], a, got, want)
+	}
+	return nil
+}
+
+// describeClaims tells rows apart by the write behind each claim, which it
+// numbers from 1.
+func (r *run) describeClaims(rows []crdt.Row) string {
+	name := func(c *crdt.Claim) string {
+		if w := r.byID[c.ID]; w != nil && w.content.Object == c.Object {
+			return fmt.Sprintf("%s (write %d)", quote(c.Object), w.number+1)
+		}
+		return quote(c.Object) + " (which no one wrote)"
+	}
+	var texts []string
+	for _, row := range rows {
+		text := name(&row.Claim)
+		for i := range row.Agreeing {
+			text += " with " + name(&row.Agreeing[i])
+		}
+		for i := range row.Rivals {
+			text += " over " + name(&row.Rivals[i].Claim)
+		}
+		texts = append(texts, text)
+	}
+	slices.Sort(texts)
+	return cmp.Or(strings.Join(texts, ", "), "nothing")
+}

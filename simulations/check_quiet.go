@@ -1,0 +1,46 @@
+package simulations
+
+import (
+	"errors"
+	"fmt"
+	"time"
+)
+
+const (
+	// windDown is the time for the last summaries and requests to be answered.
+	windDown = 3 * time.Second
+	// quietTime is how long the network is then listened to, and heartbeats what
+	// each end of a link may send in it: a summary every two seconds.
+	quietTime  = 4 * time.Second
+	heartbeats = 2
+)
+
+// fallsQuiet requires converged peers to send little more than heartbeats, and
+// to add nothing to the log.
+func fallsQuiet(r *run) error {
+	digest := r.seen[0].Digest
+	r.world.Advance(windDown)
+	before := r.world.Messages()
+	r.world.Advance(quietTime)
+	sent := r.world.Messages() - before
+	// Content that no peer has any more is asked for now and then.
+	allowed := uint64(2*r.world.Links()*heartbeats + r.asking())
+	for _, p := range r.world.Peers {
+		if p.Status().Digest != digest {
+			return errors.New("the log goes on changing after the peers have converged")
+		}
+	}
+	if sent > allowed {
+		return fmt.Errorf("converged peers sent %d messages in %v; heartbeats account for %d", sent, quietTime, allowed)
+	}
+	return nil
+}
+
+// asking bounds the requests for lost content in quietTime.
+func (r *run) asking() int {
+	const perSecond = 2
+	if r.outside(r.seen[0].deltas, r.seen[0].contents) == nil {
+		return 0
+	}
+	return len(r.Peers) * perSecond * int(quietTime/time.Second)
+}

@@ -1,0 +1,63 @@
+package simulations
+
+import (
+	"reflect"
+	"slices"
+)
+
+// Step is one thing that happens in a scenario. Only Wait and Settle take time.
+//
+// A step must make sense in any state, since shrinking takes out the steps
+// around it: a write to a peer that is down is refused, and that is no violation.
+type Step interface {
+	check(*cast) error
+	// apply does the step, and says what happened through run.say.
+	apply(*run)
+}
+
+type stepKind struct {
+	// word names it in a file. Given a bare value, the value is its first field.
+	word string
+	zero Step
+	// virtual is set if real peers cannot do it.
+	virtual bool
+}
+
+var stepKinds = []stepKind{
+	{word: "write", zero: Write{}},
+	{word: "correct", zero: Correct{}},
+	{word: "add", zero: Add{}},
+	{word: "remove", zero: Remove{}},
+	{word: "retract", zero: Retract{}},
+	{word: "delete", zero: Delete{}},
+	{word: "do", zero: Do{}},
+	{word: "read", zero: Read{}},
+	{word: "expect", zero: Expect{}},
+	{word: "wait", zero: Wait{}},
+	{word: "settle", zero: Settle{}},
+	{word: "partition", zero: Partition{}},
+	{word: "flap", zero: Flap{}},
+	{word: "cut", zero: Cut{}, virtual: true},
+	{word: "network", zero: Network{}, virtual: true},
+	{word: "heal", zero: Heal{}},
+	{word: "crash", zero: Crash{}},
+	{word: "restart", zero: Restart{}},
+	{word: "join", zero: Join{}},
+	{word: "clock", zero: Clock{}},
+	{word: "lie", zero: Lie{}, virtual: true},
+	{word: "disk", zero: Disk{}, virtual: true},
+	{word: "backup", zero: Backup{}},
+	{word: "restore", zero: Restore{}},
+	{word: "wipe", zero: Wipe{}, virtual: true},
+}
+
+func findKind(match func(stepKind) bool) *stepKind {
+	if i := slices.IndexFunc(stepKinds, match); i >= 0 {
+		return &stepKinds[i]
+	}
+	return nil
+}
+
+func kindOf(step Step) *stepKind {
+	return findKind(func(k stepKind) bool { return reflect.TypeOf(k.zero) == reflect.TypeOf(step) })
+}

@@ -1,0 +1,144 @@
+package simulations
+
+import (
+	"slices"
+	"strconv"
+	"time"
+)
+
+// tracedPeers is how many peers a report draws.
+const tracedPeers = 16
+
+// What a lane shows besides a side of a partition or a slot's value.
+const (
+	labelDown      = "down"
+	labelConnected = "connected"
+	labelAway      = "cut off"
+	labelDeaf      = "one-way"
+	labelBridge    = "bridge"
+	labelEmpty     = "nothing"
+	labelNoRight   = "cannot read"
+)
+
+// series is a value over time: each point holds until the next.
+type series[T comparable] []point[T]
+
+type point[T comparable] struct {
+	at    time.Duration
+	value T
+}
+
+func (s *series[T]) set(at time.Duration, value T) {
+	if n := len(*s); n > 0 && (*s)[n-1].at == at {
+		*s = (*s)[:n-1]
+	}
+	if n := len(*s); n == 0 || (*s)[n-1].value != value {
+		*s = append(*s, point[T]{at, value})
+	}
+}
+
+// trace is what a report draws. A nil trace records nothing.
+type trace struct {
+	peers   []string
+	links   []series[string]             // by peer
+	slots   []address                    // in the order that they were first read
+	beliefs map[address][]series[string] // by peer
+	logs    series[int]                  // how many different ones the running peers hold
+	lag     series[int]                  // how many deltas the shortest is behind the longest
+	last    time.Duration
+}
+
+func newTrace(r *run) *trace {
+	peers := r.Peers[:min(len(r.Peers), tracedPeers)]
+	t := &trace{peers: peers, links: make([]series[string], len(peers)), beliefs: map[address][]series[string]{}}
+	t.sample(r)
+	return t
+}
+
+// sample records the state of the network.
+func (t *trace) sample(r *run) {
+	if t == nil {
+		return
+	}
+	t.last = r.now()
+	for p := range t.peers {
+		t.links[p].set(t.last, r.linkLabel(p))
+	}
+	digests := map[string]bool{}
+	var lengths []int
+	for _, h := range r.seen {
+		if h.Up() {
+			digests[h.Digest], lengths = true, append(lengths, h.Deltas)
+		}
+	}
+	t.logs.set(t.last, len(digests))
+	if len(lengths) > 0 {
+		t.lag.set(t.last, slices.Max(lengths)-slices.Min(lengths))
+	}
+}
+
+func (r *run) linkLabel(p int) string {
+	switch net := &r.net; {
+	case !r.seen[p].Up():
+		return labelDown
+	case net.away && slices.Contains(net.flapping, p):
+		return labelAway
+	case net.sides != nil && len(net.sides[p]) > 1:
+		return labelBridge
+	case net.sides != nil:
+		return "side " + strconv.Itoa(net.sides[p][0]+1)
+	case net.deaf[p]:
+		return labelDeaf
+	}
+	return labelConnected
+}
+
+// believe records what a peer reads now.
+func (t *trace) believe(r *run, p int) {
+	if t == nil || p >= len(t.peers) {
+		return
+	}
+	for _, w := range r.writes {
+		if t.beliefs[w.address] == nil {
+			t.slots, t.beliefs[w.address] = append(t.slots, w.address), t.unwritten(r, w.namespace)
+		}
+	}
+	for _, ns := range r.namespaces {
+		reader, ok := r.reader(p, ns)
+		if !ok {
+			continue
+		}
+		slots, err := r.rowsBySlot(reader, ns)
+		for _, a := range t.slots {
+			if a.namespace != ns {
+				continue
+			}
+			values, _ := objects(slots[a.Slot])
+			label := quoteAll(values)
+			if !r.seen[p].Up() {
+				label = labelDown
+			} else if err != nil {
+				label = labelNoRight
+			}
+			t.beliefs[a][p].set(r.now(), label)
+		}
+	}
+}
+
+// unwritten returns the lanes of a slot up to its first write.
+func (t *trace) unwritten(r *run, ns string) []series[string] {
+	lanes := make([]series[string], len(t.peers))
+	for p := range lanes {
+		if _, ok := r.reader(p, ns); !ok {
+			lanes[p].set(0, labelNoRight)
+			continue
+		}
+		for _, link := range t.links[p] {
+			if link.value != labelDown {
+				link.value = labelEmpty
+			}
+			lanes[p].set(link.at, link.value)
+		}
+	}
+	return lanes
+}
