@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"sync"
 	"testing"
@@ -90,8 +91,11 @@ func TestRewritingASlotKeepsDeltasSmall(t *testing.T) {
 	p := open(t, "", peer.WithDatastore(store))
 	agents := []*peer.Agent{must(p.Agent("")), must(p.Register(ctx, "other", everything))}
 	var sizes []int
+	var times []time.Duration
 	for i := range scale(1000, 100_000) {
+		start := time.Now()
 		must(agents[i%2].Write(ctx, "n", fact("s", "p", fmt.Sprintf("%06d", i))))
+		times = append(times, time.Since(start))
 		sizes = append(sizes, must(store.GetSize(ctx, recordKey(must(p.Status(ctx)).Deltas-1))))
 	}
 	for i, size := range sizes[1:] {
@@ -99,6 +103,10 @@ func TestRewritingASlotKeepsDeltasSmall(t *testing.T) {
 			t.Fatalf("delta %d has %d bytes, and the second had %d", i+1, size, sizes[1])
 		}
 	}
+	n := len(times)
+	median := func(of []time.Duration) time.Duration { return slices.Sorted(slices.Values(of))[len(of)/2] }
+	t.Logf("%d writes to a store in memory: records of %d bytes early and %d late; a median of %v in the first tenth and %v in the last",
+		n, sizes[1], sizes[n-1], median(times[:n/10]), median(times[n-n/10:]))
 }
 
 // BenchmarkRewriteOneSlot reports the time of the last tenth of the writes over
@@ -163,22 +171,46 @@ func TestAKeyMadeDuringAGrantReachesItsReaderThroughARelay(t *testing.T) {
 	expect(t, reader, "n", "s p o")
 }
 
+// loseLog closes p, whose directory is dir, and opens it offline without its log.
+func loseLog(t *testing.T, p *peer.Peer, dir string) *peer.Peer {
+	check(p.Close())
+	check(os.RemoveAll(filepath.Join(dir, "log")))
+	return open(t, dir, peer.Offline())
+}
+
 func TestAPeerWithKeysAndNoLogGetsEverythingBack(t *testing.T) {
 	t.Parallel()
 	ctx, a, dir := within(t), open(t, t.TempDir()), t.TempDir()
+	must(must(a.Agent("")).Write(ctx, "n", fact("s", "before", "the grant")))
 	b := open(t, dir, peer.Join(must(a.Invite(ctx, "b", everything))))
 	must(must(b.Agent("")).Write(ctx, "n", fact("s", "p", "o")))
-	check(b.Close())
-	check(os.RemoveAll(filepath.Join(dir, "log")))
 
-	b = open(t, dir, peer.Offline())
+	b = loseLog(t, b, dir)
 	if _, err := must(b.Register(ctx, "b", everything)).Write(ctx, "n", fact("s", "p", "early")); !errors.Is(err, peer.ErrNotCaughtUp) {
 		t.Errorf("a write before catching up gave %v", err)
 	}
 	check(b.Close())
 	b = open(t, dir)
 	converge(t, a, b)
-	expect(t, must(b.Agent("")), "n", "s p o")
+	expect(t, must(b.Agent("")), "n", "s before the grant", "s p o")
+}
+
+// The founder's credential is the whole log up to its grant, so it can write at
+// once, like a peer restored from a backup of that moment.
+func TestAFounderWithNoLogWritesAndGetsEverythingBack(t *testing.T) {
+	t.Parallel()
+	ctx, dir := within(t), t.TempDir()
+	a := open(t, dir)
+	b, onB := join(t, a, "b", everything)
+	must(must(a.Agent("")).Write(ctx, "n", fact("s", "before", "the loss")))
+
+	a = loseLog(t, a, dir)
+	must(must(a.Agent("")).Write(ctx, "n", fact("s", "since", "the loss")))
+	check(a.Close())
+	a = open(t, dir, peer.Connect(b.Addrs()...))
+	converge(t, a, b)
+	expect(t, must(a.Agent("")), "n", "s before the loss", "s since the loss")
+	expect(t, onB, "n", "s before the loss", "s since the loss")
 }
 
 func TestWaitReplicatedCountsPeers(t *testing.T) {
