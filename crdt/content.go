@@ -47,6 +47,10 @@ type Content struct {
 type Extra struct {
 	Provenance
 	IfVersion Version `cbor:"10,keyasint,omitempty"`
+	// Undoes is the operation that an Undo cancels, which it also links to.
+	Undoes *ID `cbor:"11,keyasint,omitempty"`
+	// Overruled marks the claims that a resolution decided against.
+	Overruled []mark `cbor:"12,keyasint,omitempty"`
 }
 
 // ErrUnknownKind reports an operation that this release cannot fold.
@@ -63,8 +67,16 @@ func (c *Content) Expected() Version {
 	return c.Extra.IfVersion
 }
 
+// Undoes returns the operation that an Undo cancels, or nil.
+func (c *Content) Undoes() *ID {
+	if c.Kind != delta.Undo || c.Extra == nil {
+		return nil
+	}
+	return c.Extra.Undoes
+}
+
 func (c *Content) check() error {
-	if c.Kind < delta.Write || c.Kind > delta.Remove {
+	if c.Kind < delta.Write || c.Kind > delta.Undo {
 		return ErrUnknownKind
 	}
 	err := cmp.Or(CheckText("subject", c.Subject, limits.TermBytes), CheckText("predicate", c.Predicate, limits.TermBytes))
@@ -125,6 +137,9 @@ func (x *Extra) provenance() Provenance {
 func (c *Content) Describe(e *Event) {
 	e.Subject, e.Predicate, e.Object = c.Subject, c.Predicate, c.Object
 	e.IfVersion, e.Provenance = c.Expected(), c.Extra.provenance()
+	if target := c.Undoes(); target != nil {
+		e.Undoes = new(*target)
+	}
 	if c.Claims() {
 		e.Confidence = new(c.Confidence.Float())
 	}

@@ -11,9 +11,10 @@
 //	Remove                   every claim of that value in the set
 //	Retract                  all of the author's own claims
 //	Delete, Write+IfVersion  every claim
+//	Append, Undo             nothing
 //
-// What is left is live. Which live claim wins is decided when it is read, so a
-// losing claim is never thrown away.
+// What is left is live. Which live claim wins is decided by a Strategy when it
+// is read, so a losing claim is never thrown away.
 //
 // The package is pure: no clock, no I/O, no goroutines. A Store keeps about 130
 // bytes for each operation, and content for live claims only.

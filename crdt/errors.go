@@ -13,6 +13,8 @@ var (
 	ErrTooLarge = errors.New("past a limit")
 	// ErrStale matches every StaleError.
 	ErrStale = errors.New("stale version")
+	// ErrChanged refuses an undo or a redo in a slot that has changed since.
+	ErrChanged = errors.New("the slot has changed since")
 )
 
 // FieldError is bad input, with the field at fault.
@@ -42,7 +44,8 @@ func (e *FieldError) Is(target error) bool {
 	return target == ErrInvalid || target == ErrTooLarge && e.TooLarge
 }
 
-// StaleError is a failed IfVersion, with what is needed to try again.
+// StaleError is a failed IfVersion, with what is needed to try again. With no
+// Expected, it refuses a value that Resolve has overruled.
 type StaleError struct {
 	Subject, Predicate string
 	Expected, Version  Version
@@ -51,6 +54,10 @@ type StaleError struct {
 }
 
 func (e *StaleError) Error() string {
+	if e.Expected == "" {
+		return fmt.Sprintf("stale version: %s %s was resolved against this value; to reopen it, pass its version, %s",
+			brief(e.Subject), brief(e.Predicate), e.Version)
+	}
 	return fmt.Sprintf("stale version: %s %s is at version %s, not %s; read it again and retry",
 		brief(e.Subject), brief(e.Predicate), e.Version, e.Expected)
 }

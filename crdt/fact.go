@@ -44,7 +44,7 @@ type Claim struct {
 	Predicate  string  `json:"predicate"`
 	Object     string  `json:"object"`
 	Confidence float64 `json:"confidence"`
-	// Many is true of a value made by Add, which coexists with others.
+	// Many is true of a value that coexists with others, as one made by Add does.
 	Many bool `json:"many"`
 	// Agent is the name of Author. The key is the identity; the name is a label.
 	Agent  string       `json:"agent"`
@@ -59,10 +59,15 @@ type Row struct {
 	Claim
 	// Version is that of the whole slot.
 	Version Version `json:"version"`
+	// Dispute, if set, says why no claim stands. The row then has no object,
+	// and every claim is among the rivals.
+	Dispute string `json:"dispute,omitempty"`
 	// Rivals claim another value and lost, best first.
 	Rivals []Rival `json:"rivals,omitempty"`
 	// Agreeing are other agents' claims of the same value.
 	Agreeing []Claim `json:"agreeing,omitempty"`
+
+	entry string // the place of an appended entry
 }
 
 // Rival is a live claim that lost.
@@ -88,9 +93,10 @@ type Result struct {
 	// Current is the claim that stands: for Add and Remove that of their value,
 	// otherwise the register's winner. It is nil if there is none.
 	Current *Claim `json:"current"`
-	// Conflict is true if live claims disagree about the value.
-	Conflict   bool       `json:"conflict"`
-	Resolution Resolution `json:"resolution"`
+	// Conflict is true if the slot has one now, and ConflictType says which.
+	Conflict     bool         `json:"conflict"`
+	ConflictType ConflictType `json:"conflict_type,omitempty"`
+	Resolution   Resolution   `json:"resolution"`
 	// Provisional is true if a version was checked against this peer only. A
 	// correction made elsewhere at the same time will show as a rival.
 	Provisional bool `json:"provisional,omitempty"`
@@ -114,40 +120,10 @@ const (
 	Accept Action = "accept"
 	// Supersede means that the new claim outranks its rivals.
 	Supersede Action = "supersede"
-	// KeepExisting means that another claim still stands.
+	// KeepExisting means that the claim is kept, but does not stand.
 	KeepExisting Action = "keep_existing"
+	// Merged means that the claim stands together with others.
+	Merged Action = "merge"
+	// Reject means that the rules do not let the claim compete at all.
+	Reject Action = "reject"
 )
-
-// Event is one operation in the audit trail.
-type Event struct {
-	ID ID `json:"id"`
-	// Op names the kind of operation: write, correct, retract, delete, add and
-	// remove on facts, and grant, revoke and the like on policy.
-	Op        string       `json:"op"`
-	Time      time.Time    `json:"time"`
-	Agent     string       `json:"agent"`
-	Author    delta.Author `json:"author"`
-	Namespace string       `json:"namespace,omitempty"`
-	Subject   string       `json:"subject,omitempty"`
-	Predicate string       `json:"predicate,omitempty"`
-	Object    string       `json:"object,omitempty"`
-	// Confidence is set if the operation makes a claim.
-	Confidence *float64 `json:"confidence,omitempty"`
-	// IfVersion is the version that the author expected.
-	IfVersion Version `json:"if_version,omitempty"`
-	Provenance
-	// Detail describes an operation on policy.
-	Detail string `json:"detail,omitempty"`
-	// Void, if set, is why the operation has no effect.
-	Void string `json:"void,omitempty"`
-}
-
-// Change is an event as a watcher receives it.
-type Change struct {
-	Event
-	// Current and Version are as in Result, at the time of delivery.
-	Current *Claim  `json:"current"`
-	Version Version `json:"version"`
-	// Cursor resumes a watch on the same peer just after this change.
-	Cursor string `json:"cursor"`
-}

@@ -2,6 +2,7 @@ package crdt
 
 import (
 	"cmp"
+	"encoding/binary"
 	"slices"
 
 	"github.com/factmesh/factmesh/eventlog/delta"
@@ -33,7 +34,7 @@ type node struct {
 	// twins are the operations that share its author and idempotency tag.
 	twins *twins
 
-	// The claim, held only while it is live.
+	// The claim, held only while it is live. An Undo keeps its extra.
 	object     string
 	extra      *Extra
 	confidence Confidence
@@ -45,23 +46,33 @@ type node struct {
 	counts    bool
 	continued bool // a later node is on its run
 	live      bool
+	undone    bool
 }
 
 func (n *node) id() ID { return ID{Delta: n.origin.id, Index: uint32(n.index)} }
 
-func claims(k delta.Kind) bool { return k == delta.Write || k == delta.Correct || k == delta.Add }
+func claims(k delta.Kind) bool { return competes(k) || k == delta.Add || k == delta.Append }
+
+// competes reports whether a claim of this kind goes in the register.
+func competes(k delta.Kind) bool { return k == delta.Write || k == delta.Correct }
 
 // place derives what follows from n's links.
 func (n *node) place() {
+	n.order()
+	if len(n.links) == 1 && !n.links[0].continued {
+		n.run, n.links[0].continued = n.links[0].run, true
+	}
+}
+
+// order is the part of place that changes no other node.
+func (n *node) order() {
+	slices.SortFunc(n.links, compareArrival)
 	n.run, n.latest = n, n.origin
 	for _, link := range n.links {
 		n.depth = max(n.depth, link.depth+1)
 		if link.latest.stamp.Compare(n.latest.stamp) > 0 {
 			n.latest = link.latest
 		}
-	}
-	if len(n.links) == 1 && !n.links[0].continued {
-		n.run, n.links[0].continued = n.links[0].run, true
 	}
 }
 
@@ -79,6 +90,19 @@ func compareOrder(a, b *node) int {
 	return a.id().Compare(b.id())
 }
 
+// setKey returns what n is filed under in the set. An appended entry has a key
+// of its own, which is no valid text and sorts as compareOrder does.
+func (n *node) setKey() string {
+	if n.kind != delta.Append {
+		return n.object
+	}
+	stamp := func(key []byte, t hlc.Timestamp) []byte {
+		return binary.BigEndian.AppendUint32(binary.BigEndian.AppendUint64(key, uint64(t.Wall)^1<<63), t.Logical)
+	}
+	key := stamp(binary.BigEndian.AppendUint32(stamp([]byte{0xff}, n.latest.stamp), n.depth), n.origin.stamp)
+	return string(binary.BigEndian.AppendUint16(append(key, n.origin.id[:]...), n.index))
+}
+
 func compareArrival(a, b *node) int { return cmp.Compare(a.arrival, b.arrival) }
 
 // past is what some node reaches: for each run, the last arrival on it.
@@ -89,9 +113,9 @@ func (p past) has(n *node) bool {
 	return ok && n.arrival <= last
 }
 
-// past walks n's links back as far as the arrival floor. It does not look behind
-// an operation that cleared n's slot, since nothing there is live.
-func (n *node) past(floor uint32) past {
+// past walks n's links back as far as the arrival floor. If only live claims are
+// sought, it does not look behind an operation that cleared n's slot.
+func (n *node) past(floor uint32, onlyLive bool) past {
 	p := past{}
 	stack := slices.Clone(n.links)
 	for len(stack) > 0 {
@@ -102,7 +126,7 @@ func (n *node) past(floor uint32) past {
 		}
 		last, visited := p[x.run]
 		p[x.run] = max(last, x.arrival)
-		cleared := x.slot == n.slot && (x.kind == delta.Correct || x.kind == delta.Delete) && x.effective()
+		cleared := onlyLive && x.slot == n.slot && (x.kind == delta.Correct || x.kind == delta.Delete) && x.effective()
 		if !visited && !cleared {
 			stack = append(stack, x.run.links...)
 		}

@@ -34,14 +34,14 @@ func observe(d *driver) any {
 			}
 			lines = append(lines, fmt.Sprintln(row.Subject, row.Object, row.Many, short(row.ID), row.Version, rivals, agreeing))
 		}
-		lines = append(lines, fmt.Sprintln("count", d.Count(at(now).Now)))
+		lines = append(lines, fmt.Sprintln("count", d.Count(at(now))))
 	}
 	for _, subject := range subjects {
 		var tips []string
 		for _, id := range d.Tips(slotOf(subject)) {
 			tips = append(tips, short(id))
 		}
-		_, version := d.Current(at(0), &crdt.Content{Slot: slotOf(subject)})
+		version := d.Standing(at(0), crdt.ID{}, &crdt.Content{Slot: slotOf(subject)}).Version
 		lines = append(lines, fmt.Sprintln(subject, version, "tips", tips))
 	}
 	return lines

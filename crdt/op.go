@@ -20,6 +20,8 @@ type Op struct {
 	fact      Fact
 	ifVersion *Version
 	key       string
+	undoes    *ID
+	overruled []mark
 }
 
 // Option qualifies an operation.
@@ -66,6 +68,18 @@ func newOp(kind delta.Kind, f Fact, opts []Option) Op {
 		opt(op)
 	}
 	return *op
+}
+
+// Again returns an operation that does anew what c did, in whatever state its
+// slot now is. It reports false for one that only its author could make.
+func (c *Content) Again(opts ...Option) (Op, bool) {
+	kind := c.Kind
+	if kind == delta.Correct {
+		kind = delta.Write
+	}
+	fact := Fact{Subject: c.Subject, Predicate: c.Predicate, Object: c.Object, Provenance: c.Extra.provenance()}
+	fact.Confidence = new(c.Confidence.Float())
+	return newOp(kind, fact, opts), kind != delta.Retract && kind != delta.Undo
 }
 
 // Intent is an Op that has been checked and is ready to seal.
@@ -120,7 +134,7 @@ func (op *Op) prepare(in *Intent) error {
 		c.Confidence = Confidence(math.Round(*f.Confidence * float64(Certain)))
 	}
 	if op.ifVersion != nil || !f.isZero() {
-		c.Extra = &Extra{Provenance: f.Provenance}
+		c.Extra = &Extra{Provenance: f.Provenance, Undoes: op.undoes, Overruled: op.overruled}
 		if op.ifVersion != nil {
 			if c.Extra.IfVersion = *op.ifVersion; !op.ifVersion.valid() {
 				return Invalid("if_version", "%.40q is not a version: pass one from a read or a write, or %q for an empty slot", *op.ifVersion, None)

@@ -18,8 +18,18 @@ type slotOrder struct {
 
 func (o *slotOrder) add(sl *slot) { o.unsorted = append(o.unsorted, sl) }
 
+func (o *slotOrder) remove(sl *slot) {
+	o.sort()
+	o.sorted.Delete(sl)
+}
+
 // from yields the slots at or after key.
 func (o *slotOrder) from(key Slot) iter.Seq[*slot] {
+	o.sort()
+	return func(yield func(*slot) bool) { o.sorted.Ascend(&slot{Slot: key}, yield) }
+}
+
+func (o *slotOrder) sort() {
 	o.mu.Lock()
 	defer o.mu.Unlock()
 	if o.sorted == nil {
@@ -31,5 +41,4 @@ func (o *slotOrder) from(key Slot) iter.Seq[*slot] {
 		o.sorted.Load(sl)
 	}
 	o.unsorted = nil
-	return func(yield func(*slot) bool) { o.sorted.Ascend(&slot{Slot: key}, yield) }
 }

@@ -27,7 +27,8 @@ func TestResult(t *testing.T) {
 		{"higher", 'B', claim(delta.Write, "new", 9), crdt.Supersede, true, "new", `"new" from B (confidence 0.9) beats "old" from A (confidence 0.8)`},
 		{"lower", 'B', claim(delta.Write, "new", 7), crdt.KeepExisting, true, "old", "its confidence is higher"},
 		{"tie", 'B', claim(delta.Write, "new", 8), crdt.Supersede, true, "new", "written later"},
-		{"agreeing", 'B', claim(delta.Write, "old", 1), crdt.Accept, false, "old", "no claim disagrees"},
+		{"agreeing", 'B', claim(delta.Write, "old", 8), crdt.Accept, false, "old", "no claim disagrees"},
+		{"less sure", 'B', claim(delta.Write, "old", 1), crdt.Merged, true, "old", "agree on the value"},
 		{"own", 'A', claim(delta.Write, "new", 1), crdt.Accept, false, "new", "no claim disagrees"},
 		{"correction", 'B', claim(delta.Correct, "new", 1), crdt.Accept, false, "new", "the version matched"},
 		{"expired", 'B', op{kind: delta.Write, subject: "s", object: "new", tenths: 9, expires: 1}, crdt.KeepExisting, false, "old", "expired"},
@@ -56,13 +57,13 @@ func TestResult(t *testing.T) {
 func TestANewRivalMakesAVersionStale(t *testing.T) {
 	d := newDriver()
 	check := func(v crdt.Version) error {
-		return d.Check(at(0), &crdt.Content{Kind: delta.Correct, Slot: slotOf("s"), Extra: &crdt.Extra{IfVersion: v}})
+		return d.Check(at(0), delta.Author{}, &crdt.Content{Kind: delta.Correct, Slot: slotOf("s"), Extra: &crdt.Extra{IfVersion: v}})
 	}
 	if err := check(crdt.None); err != nil {
 		t.Fatal(err)
 	}
 	d.write('A', claim(delta.Write, "winner", 9))
-	_, read := d.Current(at(0), &crdt.Content{Slot: slotOf("s")})
+	read := d.Standing(at(0), crdt.ID{}, &crdt.Content{Slot: slotOf("s")}).Version
 	if err := check(read); err != nil {
 		t.Fatal(err)
 	}

@@ -5,22 +5,14 @@ import (
 	"crypto/sha256"
 	"iter"
 	"slices"
-	"time"
 
 	"github.com/factmesh/factmesh/eventlog/delta"
 	"github.com/factmesh/factmesh/internal/limits"
 )
 
-// View is what a read depends on besides the operations.
-type View struct {
-	// Now hides the claims that have expired by then.
-	Now time.Time
-	// Name labels an author.
-	Name func(delta.Author) string
-}
-
 // Position is a place in the order of rows: by subject, then predicate, then
-// the register's row, then the set's by value. The zero Position is the start.
+// the register's row, then the set's by value, then the appended entries. The
+// zero Position is the start.
 type Position struct {
 	Slot
 	// Value is empty for the register's row.
@@ -31,7 +23,7 @@ type Position struct {
 func (r *Row) Position() Position {
 	p := Position{Slot: Slot{r.Subject, r.Predicate}}
 	if r.Many {
-		p.Value = []byte(sortKey(r.Object))
+		p.Value = []byte(sortKey(cmp.Or(r.entry, r.Object)))
 	}
 	return p
 }
@@ -71,9 +63,20 @@ func NewFilter(subject, predicate string) (f Filter, err error) {
 // Rows yields the current values that f selects, in order.
 func (s *Store) Rows(v View, f Filter) iter.Seq[Row] {
 	return func(yield func(Row) bool) {
+		for sl := range s.selected(&f) {
+			if sl = v.Past.of(sl); sl == nil || !s.slotRows(&v, sl, &f, yield) {
+				return
+			}
+		}
+	}
+}
+
+// selected yields the slots that f's names and position allow, in order.
+func (s *Store) selected(f *Filter) iter.Seq[*slot] {
+	return func(yield func(*slot) bool) {
 		if f.Subject != "" && f.Predicate != "" {
 			if sl := s.slots[f.Slot]; sl != nil && sl.Compare(f.After.Slot) >= 0 {
-				s.slotRows(v, sl, &f, yield)
+				yield(sl)
 			}
 			return
 		}
@@ -85,112 +88,164 @@ func (s *Store) Rows(v View, f Filter) iter.Seq[Row] {
 			if f.Subject != "" && sl.Subject != f.Subject {
 				return
 			}
-			if (f.Predicate == "" || sl.Predicate == f.Predicate) && !s.slotRows(v, sl, &f, yield) {
+			if (f.Predicate == "" || sl.Predicate == f.Predicate) && !yield(sl) {
 				return
 			}
 		}
 	}
 }
 
-func (s *Store) slotRows(v View, sl *slot, f *Filter, yield func(Row) bool) bool {
+func (s *Store) slotRows(v *View, sl *slot, f *Filter, yield func(Row) bool) bool {
 	matches := func(object string) bool { return f.Match == nil || f.Match(sl.Subject, sl.Predicate, object) }
-	var after, written string
+	var after string
 	if sl.Slot == f.After.Slot {
 		after = string(f.After.Value)
 	}
-	if winner := best(sl.register, v.Now, ""); winner != nil {
-		written = winner.object
-		if sl.Slot != f.After.Slot && matches(written) {
-			beside := sl.register
-			if tags := sl.tags(written); len(tags) > 0 {
-				beside = slices.Concat(beside, tags)
-			}
-			if !yield(s.row(v, winner, beside)) {
-				return false
-			}
-		}
+	j := s.judge(v, sl)
+	if j.hasRow() && sl.Slot != f.After.Slot && matches(j.value()) && !yield(j.registerRow()) {
+		return false
 	}
-	if sl.set == nil {
+	if sl.set == nil && j.Name != Merge {
 		return true
 	}
 	type value struct {
-		key  string
-		tags []*node
+		key    string
+		claims []*node
 	}
 	var values []value
-	for object, tags := range sl.values() {
-		if key := sortKey(object); object != written && key > after && matches(object) {
-			values = append(values, value{key, tags})
+	for key, claims := range j.coexisting() {
+		if key = sortKey(key); key > after && matches(claims[0].object) {
+			values = append(values, value{key, claims})
 		}
 	}
 	slices.SortFunc(values, func(a, b value) int { return cmp.Compare(a.key, b.key) })
 	for _, x := range values {
-		if top := best(x.tags, v.Now, ""); top != nil && !yield(s.row(v, top, x.tags)) {
-			return false
+		if top := j.surest(x.claims); top != nil {
+			row := j.row(top, x.claims)
+			if row.Many = true; top.kind == delta.Append {
+				row.entry = x.key
+			}
+			if !yield(row) {
+				return false
+			}
 		}
 	}
 	return true
 }
 
-// countRows counts what slotRows yields with no filter.
-func (sl *slot) countRows(now time.Time) (count int) {
-	if sl.set == nil && sl.expiring == 0 {
-		return min(len(sl.register), 1)
+// hasRow reports whether the register shows as one row.
+func (j *judge) hasRow() bool { return len(j.claims) > 0 && j.Name != Merge }
+
+// value returns the object of that row, which is empty in a dispute.
+func (j *judge) value() string {
+	if j.winner == nil {
+		return ""
 	}
-	if sl.expiring == 0 {
-		count = sl.set.Len()
-	} else {
-		for _, tags := range sl.values() {
-			if best(tags, now, "") != nil {
-				count++
+	return j.winner.object
+}
+
+// coexisting yields the values that have rows of their own, with their claims.
+func (j *judge) coexisting() iter.Seq2[string, []*node] {
+	return func(yield func(string, []*node) bool) {
+		var merged map[string][]*node
+		if j.Name == Merge {
+			merged = map[string][]*node{}
+			for _, n := range j.claims {
+				merged[n.object] = append(merged[n.object], n)
+			}
+		}
+		for key, tags := range j.slot.values() {
+			if also := merged[key]; also != nil {
+				merged[key] = append(also, tags...)
+			} else if key != j.value() && !yield(key, tags) {
+				return
+			}
+		}
+		for key, claims := range merged {
+			if !yield(key, claims) {
+				return
 			}
 		}
 	}
-	if winner := best(sl.register, now, ""); winner != nil && best(sl.tags(winner.object), now, "") == nil {
+}
+
+// countRows counts what slotRows yields with no filter.
+func (s *Store) countRows(v *View, sl *slot) (count int) {
+	j := s.judge(v, sl)
+	for _, claims := range j.coexisting() {
+		if j.surest(claims) != nil {
+			count++
+		}
+	}
+	if j.hasRow() {
 		count++
 	}
 	return count
 }
 
-// row shows top with the claims beside it. An author that repeats a value is
-// shown once.
-func (s *Store) row(v View, top *node, claims []*node) Row {
-	row := Row{Claim: s.claim(v, top), Version: top.slot.version()}
-	if len(claims) == 1 {
+// countFixed is countRows for a slot that does not vary.
+func (sl *slot) countFixed() (count int) {
+	if sl.set != nil {
+		count = sl.set.Len()
+	}
+	if len(sl.register) > 0 && len(sl.tags(sl.register[0].object)) == 0 {
+		count++
+	}
+	return count
+}
+
+func (j *judge) registerRow() Row {
+	beside := j.claims
+	if tags := j.slot.tags(j.value()); len(tags) > 0 {
+		beside = slices.Concat(beside, tags)
+	}
+	return j.row(j.winner, beside)
+}
+
+// row shows top, which is nil in a dispute, with the claims beside it. An author
+// that repeats a value is shown once.
+func (j *judge) row(top *node, claims []*node) Row {
+	row := Row{Version: j.slot.version()}
+	if top == nil {
+		row.Namespace, row.Subject, row.Predicate, row.Dispute = j.store.namespace, j.slot.Subject, j.slot.Predicate, j.dispute
+	} else if row.Claim = j.claim(top); len(claims) == 1 {
 		return row
 	}
 	type opinion struct {
 		author delta.Author
 		object string
 	}
-	shown := map[opinion]bool{{top.origin.author, top.object}: true}
-	for _, n := range slices.Backward(slices.SortedFunc(slices.Values(claims), compareRank)) {
+	shown := map[opinion]bool{}
+	if top != nil {
+		shown[opinion{top.origin.author, top.object}] = true
+	}
+	for _, n := range j.ranked(claims) {
 		o := opinion{n.origin.author, n.object}
-		if shown[o] || n.expired(v.Now) {
+		if shown[o] || n.expired(j.view.Now) {
 			continue
 		}
 		shown[o] = true
-		if n.object == top.object {
-			row.Agreeing = append(row.Agreeing, s.claim(v, n))
+		if top != nil && j.agree(n, top) {
+			row.Agreeing = append(row.Agreeing, j.claim(n))
 		} else {
-			row.Rivals = append(row.Rivals, Rival{s.claim(v, n), explain(v, top, n)})
+			row.Rivals = append(row.Rivals, Rival{j.claim(n), j.explain(n)})
 		}
 	}
 	return row
 }
 
-func (s *Store) claim(v View, n *node) Claim {
+func (j *judge) claim(n *node) Claim {
 	return Claim{
-		ID: n.id(), Namespace: s.namespace, Subject: n.slot.Subject, Predicate: n.slot.Predicate,
-		Object: n.object, Confidence: n.confidence.Float(), Many: n.kind == delta.Add,
-		Agent: v.Name(n.origin.author), Author: n.origin.author, Time: n.origin.stamp.Time(),
+		ID: n.id(), Namespace: j.store.namespace, Subject: j.slot.Subject, Predicate: j.slot.Predicate,
+		Object: n.object, Confidence: n.confidence.Float(), Many: !competes(n.kind),
+		Agent: j.view.Name(n.origin.author), Author: n.origin.author, Time: n.origin.stamp.Time(),
 		Provenance: n.extra.provenance(),
 	}
 }
 
-func (s *Store) claimOrNil(v View, n *node) *Claim {
+func (j *judge) claimOrNil(n *node) *Claim {
 	if n == nil {
 		return nil
 	}
-	return new(s.claim(v, n))
+	return new(j.claim(n))
 }

@@ -19,6 +19,8 @@ type slot struct {
 	// history is in arrival order, unless the slot awaits a refold.
 	history []*node
 	state
+	// partial is set in a copy that folds only some of the history.
+	partial bool
 }
 
 // state is the part of a slot that follows from its history.
@@ -48,7 +50,9 @@ func (sl *slot) step(n *node, c *Content) {
 	if !n.effective() {
 		return
 	}
-	sl.drop(n.superseded(sl.scope(n, c.Object), sawAll))
+	if len(n.links) > 0 {
+		sl.drop(sl.superseded(n, sl.scope(n, c.Object), sawAll))
+	}
 	if c.Claims() && !n.twinned() { // refold enters twins ahead of their turn
 		sl.enter(n, c)
 	}
@@ -70,7 +74,7 @@ func (sl *slot) scope(n *node, object string) []*node {
 		within = sl.register
 	case delta.Add, delta.Remove:
 		within = sl.tags(object)
-	default:
+	case delta.Correct, delta.Retract, delta.Delete:
 		within = slices.Collect(sl.claims())
 	}
 	ownOnly := n.kind == delta.Write || n.kind == delta.Add || n.kind == delta.Retract
@@ -85,7 +89,7 @@ func (sl *slot) scope(n *node, object string) []*node {
 
 // superseded narrows scope to what n reaches. An operation that links to every
 // tip reaches the whole slot, so only concurrency costs a walk.
-func (n *node) superseded(scope []*node, sawAll bool) []*node {
+func (sl *slot) superseded(n *node, scope []*node, sawAll bool) []*node {
 	linked := n.linked()
 	plain := func(x *node) bool { return linked(x) || sawAll && !x.twinned() }
 	floor := uint32(math.MaxUint32)
@@ -97,7 +101,7 @@ func (n *node) superseded(scope []*node, sawAll bool) []*node {
 	if floor == math.MaxUint32 {
 		return scope
 	}
-	past := n.past(floor)
+	past := n.past(floor, !sl.partial)
 	return slices.DeleteFunc(scope, func(x *node) bool {
 		return !plain(x) && !slices.ContainsFunc(x.copies(), past.has)
 	})
@@ -114,14 +118,14 @@ func (n *node) copies() []*node {
 func (sl *slot) enter(n *node, c *Content) {
 	n.object, n.confidence, n.extra = c.Object, c.Confidence, c.Extra
 	sl.toggle(n)
-	if n.kind != delta.Add {
+	if competes(n.kind) {
 		sl.register = append(sl.register, n)
 		return
 	}
 	if sl.set == nil {
 		sl.set = new(orset.Set[string, *node])
 	}
-	sl.set.Add(n.object, n)
+	sl.set.Add(n.setKey(), n)
 }
 
 func (sl *slot) drop(dead []*node) {
@@ -129,8 +133,8 @@ func (sl *slot) drop(dead []*node) {
 		return
 	}
 	for _, n := range dead {
-		if n.kind == delta.Add {
-			sl.set.Remove(n.object, n)
+		if !competes(n.kind) {
+			sl.set.Remove(n.setKey(), n)
 		}
 		sl.toggle(n)
 		n.object, n.extra = "", nil
@@ -166,7 +170,7 @@ func (sl *slot) tags(object string) []*node {
 	return sl.set.Tags(object)
 }
 
-// values yields each value in the set with its claims, in no order.
+// values yields each key in the set with its claims, in no order.
 func (sl *slot) values() iter.Seq2[string, []*node] {
 	if sl.set == nil {
 		return func(func(string, []*node) bool) {}
@@ -199,33 +203,4 @@ func (sl *slot) version() Version {
 	var text [2 * len(sl.sum)]byte
 	hex.Encode(text[:], sl.sum[:])
 	return Version(text[:])
-}
-
-// refold builds the state again from the history. It loads content as it goes.
-func (sl *slot) refold(load func(ID) (Content, error)) error {
-	sl.drop(slices.Collect(sl.claims()))
-	sl.state = state{}
-	slices.SortFunc(sl.history, compareArrival)
-	// An operation can supersede a claim that arrives after it, by having seen
-	// one of its twins. So claims with twins are entered first.
-	for _, n := range sl.history {
-		if n.twinned() && claims(n.kind) && n.effective() {
-			c, err := load(n.id())
-			if err != nil {
-				return err
-			}
-			sl.enter(n, &c)
-		}
-	}
-	for _, n := range sl.history {
-		var c Content
-		if n.effective() {
-			var err error
-			if c, err = load(n.id()); err != nil {
-				return err
-			}
-		}
-		sl.step(n, &c)
-	}
-	return nil
 }

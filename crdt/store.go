@@ -3,14 +3,13 @@ package crdt
 import (
 	"maps"
 	"slices"
-	"time"
 
 	"github.com/factmesh/factmesh/eventlog/delta"
 )
 
 // Store is the facts of one namespace: a pure function of the operations given
 // to it and of which of them count. Methods that only read may run together;
-// Link, Fold and Refold need the store to themselves.
+// Link, Fold, Erase and Refold need the store to themselves.
 //
 // For each delta, in any causal order: Link it, Fold the operations that can be
 // read, then Refold. Fold an operation again whenever its verdict changes.
@@ -23,10 +22,13 @@ type Store struct {
 	arrivals  uint32
 
 	stale map[*slot]bool // awaiting Refold
-	// rows counts the rows of all slots but those in expiring, whose count
-	// depends on the time.
-	rows     int
-	expiring map[*slot]bool
+	// rows counts the rows of all slots but those in varying, which have a
+	// conflict or an expiry, so that what they show depends on the View.
+	rows    int
+	varying map[*slot]bool
+	touched map[Slot]bool // nil until Touched is called
+	// overrules is set once any slot has been resolved against someone.
+	overrules bool
 }
 
 // NewStore returns an empty store.
@@ -37,7 +39,7 @@ func NewStore(namespace string) *Store {
 		retries:   map[retryKey][]*twins{},
 		slots:     map[Slot]*slot{},
 		stale:     map[*slot]bool{},
-		expiring:  map[*slot]bool{},
+		varying:   map[*slot]bool{},
 	}
 }
 
@@ -65,7 +67,6 @@ func (s *Store) Link(d *delta.Delta) {
 				n.links = append(n.links, target)
 			}
 		}
-		slices.SortFunc(n.links, compareArrival)
 		n.place()
 		if len(op.Tag) > 0 {
 			s.pair(n, op.Tag)
@@ -100,7 +101,11 @@ func (s *Store) Fold(id ID, c *Content, counts bool) {
 	late := len(sl.history) > 0 && sl.history[len(sl.history)-1].arrival > n.arrival
 	n.slot, n.counts = sl, counts
 	sl.history = append(sl.history, n)
-	if late || n.twinned() || s.stale[sl] {
+	s.overrules = s.overrules || c.Extra != nil && len(c.Extra.Overruled) > 0
+	if n.kind == delta.Undo && c.Undoes() != nil {
+		n.extra = &Extra{Undoes: c.Undoes()}
+	}
+	if late || !n.follows() || s.stale[sl] {
 		s.invalidate(sl)
 		return
 	}
@@ -119,9 +124,14 @@ func (s *Store) invalidate(sl *slot) {
 // Refold rebuilds the slots where Fold could not simply go on from the last
 // operation. load returns the content that Fold was given. After an error the
 // store must not be read until a Refold succeeds.
-func (s *Store) Refold(load func(ID) (Content, error)) error {
+func (s *Store) Refold(load Loader) error {
 	if len(s.stale) == 0 {
 		return nil
+	}
+	for sl := range s.stale {
+		if sl.history = slices.DeleteFunc(sl.history, func(n *node) bool { return n.slot != sl }); len(sl.history) == 0 {
+			s.forget(sl)
+		}
 	}
 	// In order of arrival, so that slots written together are loaded together.
 	for _, sl := range slices.SortedFunc(maps.Keys(s.stale), func(a, b *slot) int {
@@ -137,26 +147,30 @@ func (s *Store) Refold(load func(ID) (Content, error)) error {
 }
 
 func (s *Store) tally(sl *slot) {
-	if sl.expiring > 0 {
-		s.expiring[sl] = true
+	if sl.varies() {
+		s.varying[sl] = true
 	} else {
-		s.rows += sl.countRows(time.Time{})
+		s.rows += sl.countFixed()
 	}
 }
 
 func (s *Store) untally(sl *slot) {
-	if sl.expiring > 0 {
-		delete(s.expiring, sl)
+	if s.touch(sl); s.varying[sl] {
+		delete(s.varying, sl)
 	} else {
-		s.rows -= sl.countRows(time.Time{})
+		s.rows -= sl.countFixed()
 	}
 }
 
-// Count returns the number of rows at the given time.
-func (s *Store) Count(now time.Time) int {
+func (sl *slot) varies() bool {
+	return sl.expiring > 0 || len(sl.register) > 1 || sl.outlivedDelete() != nil
+}
+
+// Count returns the number of rows.
+func (s *Store) Count(v View) int {
 	count := s.rows
-	for sl := range s.expiring {
-		count += sl.countRows(now)
+	for sl := range s.varying {
+		count += s.countRows(&v, sl)
 	}
 	return count
 }

@@ -51,7 +51,7 @@ func (s *Store) Retried(author delta.Author, tag []byte) (first ID, found bool, 
 	if t == nil {
 		return ID{}, false, Invalid("idempotency_key", "was already used for another operation: use a new key")
 	}
-	if i := slices.IndexFunc(t.nodes, (*node).effective); i >= 0 {
+	if i := slices.IndexFunc(t.nodes, (*node).first); i >= 0 {
 		return t.nodes[i].id(), true, nil
 	}
 	return slices.MinFunc(t.nodes, compareOrder).id(), true, nil
@@ -59,9 +59,12 @@ func (s *Store) Retried(author delta.Author, tag []byte) (first ID, found bool, 
 
 func (n *node) twinned() bool { return n.twins != nil && len(n.twins.nodes) > 1 }
 
-// effective reports whether n counts and is the first of its twins that does.
+// effective reports whether n stands to be folded and has not been undone.
+func (n *node) effective() bool { return !n.undone && n.first() }
+
+// first reports whether n counts and is the first of its twins that does.
 // Picking by compareOrder keeps two retried writes from superseding each other.
-func (n *node) effective() bool {
+func (n *node) first() bool {
 	if !n.counts || !n.twinned() {
 		return n.counts
 	}

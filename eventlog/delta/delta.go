@@ -49,6 +49,8 @@ const (
 	Delete
 	Add
 	Remove
+	Append
+	Undo
 )
 
 // Operations on policy, whose content is clear.
@@ -59,11 +61,18 @@ const (
 	NewKey
 	ShareKeys
 	AskKey
+	Erase
+	TakeBack
+	SetRules
+	SetTrust
+	SetRole
 )
 
 var kindNames = map[Kind]string{
 	Write: "write", Correct: "correct", Retract: "retract", Delete: "delete", Add: "add", Remove: "remove",
+	Append: "append", Undo: "undo",
 	Grant: "grant", Revoke: "revoke", Ban: "ban", NewKey: "new_key", ShareKeys: "share_keys", AskKey: "ask_key",
+	Erase: "erase", TakeBack: "take_back", SetRules: "set_rules", SetTrust: "set_trust", SetRole: "set_role",
 }
 
 func (k Kind) String() string {

@@ -34,6 +34,9 @@ const (
 	Patterns = 256
 	// KeysPerShare bounds the content keys in one envelope.
 	KeysPerShare = 1024
+	// Overruled bounds the losing claims that a resolution remembers, so that
+	// they fit beside its provenance.
+	Overruled = 2048
 )
 
 // What one read returns.

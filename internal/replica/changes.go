@@ -131,7 +131,7 @@ func (r *Replica) appendChanges(changes []crdt.Change, c acl.Caller, e *eventlog
 			event.Op = "void"
 		}
 		change := crdt.Change{Event: event, Cursor: r.cursorAt(at.Pos, at.Item, i+1)}
-		change.Current, change.Version = facts.Current(view, content)
+		change.Standing = facts.Standing(view, event.ID, content)
 		changes = append(changes, change)
 		left.spend(len(event.Object))
 	}

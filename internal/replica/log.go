@@ -138,13 +138,13 @@ func (r *Replica) Health(c acl.Caller) Health {
 	if holes := r.listHoles(); len(holes) > 0 {
 		h.Holes, h.Digest = len(holes), sha256.Sum256(append(h.Digest[:], wire.Marshal(holes)...))
 	}
-	now := r.cfg.Now()
+	view := r.view()
 	for _, ns := range slices.Sorted(maps.Keys(r.spaces)) {
 		if !r.policy.May(c, acl.Read, ns) {
 			continue
 		}
 		facts, err := r.facts(ns)
-		h.Facts, h.Err = h.Facts+facts.Count(now), cmp.Or(h.Err, err)
+		h.Facts, h.Err = h.Facts+facts.Count(view), cmp.Or(h.Err, err)
 		if r.incomplete(ns) {
 			h.Incomplete = append(h.Incomplete, ns)
 		}

@@ -137,16 +137,17 @@ func (r *Replica) check(w *Write) (fresh bool, err error) {
 		return false, err
 	}
 	w.Results = make([]crdt.Result, len(w.Intents))
+	view := r.view()
 	for i := range w.Intents {
 		in, res := &w.Intents[i], &w.Results[i]
 		if tag := w.tagOf(i); tag != nil {
 			res.ID, res.Repeated, err = facts.Retried(w.By.Key(), tag)
 		}
-		if err == nil && !res.Repeated && in.Expected() != "" {
-			if r.incomplete(w.Namespace) {
+		if err == nil && !res.Repeated {
+			if in.Expected() != "" && r.incomplete(w.Namespace) {
 				return false, fmt.Errorf("%w for %q; retry once a peer that reads it has been reached", ErrIncomplete, w.Namespace)
 			}
-			err = facts.Check(r.view(), &in.Content)
+			err = facts.Check(view, w.By.Key(), &in.Content)
 		}
 		if err != nil {
 			return false, crdt.InBatch(err, i, len(w.Intents))

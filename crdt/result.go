@@ -1,0 +1,145 @@
+package crdt
+
+import (
+	"fmt"
+	"math"
+	"slices"
+
+	"github.com/factmesh/factmesh/eventlog/delta"
+	"github.com/factmesh/factmesh/hlc"
+)
+
+// standing returns the claim that the operation n, with content c, is judged by.
+// n is nil if the operation has not been made.
+func (j *judge) standing(n *node, c *Content) *node {
+	switch {
+	case c.Kind == delta.Append:
+		if n == nil {
+			return nil
+		}
+		return j.surest(j.slot.tags(n.setKey()))
+	case c.Kind == delta.Add || c.Kind == delta.Remove:
+		return j.surest(j.slot.tags(c.Object))
+	case j.Name == Merge:
+		return j.surest(slices.DeleteFunc(slices.Clone(j.claims), func(x *node) bool { return c.Claims() && x.object != c.Object }))
+	}
+	return j.winner
+}
+
+// Standing describes the slot of the operation id, whose content is c.
+func (s *Store) Standing(v View, id ID, c *Content) Standing {
+	j := s.judge(&v, s.slots[c.Slot])
+	return Standing{j.claimOrNil(j.standing(s.node(id), c)), j.slot.version(), j.conflict()}
+}
+
+// Check returns a StaleError if c expects a version that its slot is not at, or
+// expects none and repeats what author was overruled on. A slot whose claims
+// have all expired reads as empty, so None matches it too.
+func (s *Store) Check(v View, author delta.Author, c *Content) error {
+	expected := c.Expected()
+	if expected == "" && !s.overrules {
+		return nil
+	}
+	sl := s.slots[c.Slot]
+	switch {
+	case expected == "" && !sl.overruled(author, c), expected == sl.version():
+		return nil
+	case expected == None && s.countRows(new(v), sl) == 0:
+		return nil
+	}
+	now := s.Standing(v, ID{}, c)
+	return &StaleError{c.Subject, c.Predicate, expected, now.Version, now.Current}
+}
+
+// Result says what became of the operation id, whose content is c.
+func (s *Store) Result(v View, id ID, c *Content) Result {
+	j := s.judge(&v, s.slots[c.Slot])
+	res := j.result(s.node(id), c)
+	res.ID = id
+	return res
+}
+
+// Preview returns the Result that c would have if author made it at stamp. It
+// has no ID, and the version that the slot is at now.
+func (s *Store) Preview(v View, author delta.Author, stamp hlc.Timestamp, c *Content) Result {
+	trial := &slot{Slot: c.Slot, partial: true}
+	n := &node{origin: &origin{author: author, stamp: stamp}, kind: c.Kind, slot: trial, counts: true, arrival: math.MaxUint32}
+	sl := s.slots[c.Slot]
+	if sl != nil {
+		n.links = slices.Clone(sl.tips)
+		for x := range sl.claims() {
+			trial.enter(x.fresh(), &Content{Object: x.object, Confidence: x.confidence, Extra: x.extra})
+		}
+	}
+	n.order()
+	trial.step(n, c)
+	j := s.judge(&v, trial)
+	res := j.result(n, c)
+	res.Version = sl.version()
+	return res
+}
+
+func (j *judge) result(n *node, c *Content) Result {
+	top := j.standing(n, c)
+	res := Result{Version: j.slot.version(), Current: j.claimOrNil(top), Provisional: c.Expected() != ""}
+	if competes(c.Kind) || c.Kind == delta.Retract || c.Kind == delta.Undo {
+		res.ConflictType = j.conflict()
+	}
+	res.Conflict = res.ConflictType != ""
+	if c.Claims() {
+		res.Resolution = j.ofClaim(n, top, c)
+	} else {
+		res.Resolution = j.ofRemoval(top, c)
+	}
+	res.Won = res.Resolution.Action != KeepExisting && res.Resolution.Action != Reject
+	return res
+}
+
+func (j *judge) ofClaim(n, top *node, c *Content) Resolution {
+	switch stands := top != nil && (top.object == c.Object || j.agree(top, n)); {
+	case !stands && n.expired(j.view.Now):
+		return Resolution{KeepExisting, "the claim has already expired"}
+	case !stands && !n.live:
+		return Resolution{KeepExisting, "a later operation has replaced this claim"}
+	case !stands && !j.eligible(n):
+		return Resolution{Reject, j.explain(n)}
+	case !stands:
+		return Resolution{KeepExisting, j.explain(n)}
+	case !competes(c.Kind):
+		return Resolution{Accept, "the value stands beside any others"}
+	}
+	switch rival := j.bestAgainst(top); {
+	case rival != nil && j.Name == Merge:
+		return Resolution{Merged, "the rule lets every value stand"}
+	case rival != nil:
+		return Resolution{Supersede, j.explain(rival)}
+	case j.conflict() == ConfidenceConflict:
+		return Resolution{Merged, "the claims agree on the value, and the row shows " + j.describe(top)}
+	case c.Kind == delta.Correct:
+		return Resolution{Accept, "the version matched, so the claim replaces all that were there"}
+	}
+	return Resolution{Accept, "no claim disagrees"}
+}
+
+func (j *judge) ofRemoval(top *node, c *Content) Resolution {
+	action := KeepExisting
+	if c.Kind == delta.Retract || c.Kind == delta.Undo {
+		action = Accept
+	}
+	written := func(n *node) bool { return n.object == c.Object && (n == j.winner || j.Name == Merge) }
+	switch {
+	case top != nil:
+		return Resolution{action, fmt.Sprintf("%s from %s stands", brief(top.object), j.view.Name(top.origin.author))}
+	case c.Kind == delta.Remove && slices.ContainsFunc(j.claims, written):
+		return Resolution{action, "the value was written, not added, so it stands: retract or delete it instead"}
+	case c.Kind == delta.Remove:
+		return Resolution{Accept, "the value is not in the slot any more"}
+	case j.dispute != "":
+		return Resolution{action, j.dispute}
+	case c.Kind == delta.Retract:
+		return Resolution{Accept, "the agent has no claim in the slot any more"}
+	case c.Kind == delta.Undo:
+		return Resolution{Accept, "the slot is as it was before"}
+	}
+	return Resolution{Accept, "every claim seen here is cleared"}
+}
