@@ -30,13 +30,15 @@ func (n *Node) greet(l *link) {
 	}
 }
 
-// hello introduces this peer as its first agent that is still a member.
+// hello introduces this peer as its first agent that is still a member, or else
+// as its last, to be told why not.
 func (n *Node) hello(l *link, answer bool) {
 	if len(n.hosted) == 0 {
 		return
 	}
-	as := n.hosted[0]
-	for _, h := range n.hosted {
+	last := len(n.hosted) - 1
+	as := n.hosted[last]
+	for _, h := range n.hosted[:last] {
 		if _, err := n.cfg.Replica.Recognize(h.Key(), h.credential); err == nil {
 			as = h
 			break

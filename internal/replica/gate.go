@@ -69,7 +69,7 @@ func (r *Replica) Inspect(raw []byte) (v delta.Verified, err error) {
 	if held {
 		return v, ErrHeld
 	}
-	if v, err = d.Verify(r.cfg.Network); err != nil {
+	if v, err = r.cfg.Verify(d, r.cfg.Network); err != nil {
 		return v, err
 	}
 	return v, judgement

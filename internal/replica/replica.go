@@ -17,7 +17,8 @@ import (
 	"github.com/factmesh/factmesh/hlc"
 )
 
-// Config is all that a replica takes from outside. Every field is needed.
+// Config is all that a replica takes from outside. Every field is needed
+// but the last two.
 type Config struct {
 	Network delta.ID
 	Store   datastore.Batching
@@ -30,6 +31,9 @@ type Config struct {
 	// Salvaged makes Open verify every signature, for a store that was put
 	// together from a damaged one.
 	Salvaged bool
+	// Verify, unless nil, takes the place of Delta.Verify at the gate, so that
+	// simulated peers can share the work.
+	Verify func(*delta.Delta, delta.ID) (delta.Verified, error)
 }
 
 // Replica is safe for concurrent use. Changes take turns; reads wait only for
@@ -42,9 +46,9 @@ type Replica struct {
 
 	// writing is held for the whole of a change. Its holder may read what mu
 	// guards without taking mu.
-	writing  sync.Mutex
-	waiting  waitingRoom
-	lacking  map[lack]int // for how many ticks each key has been missing
+	writing sync.Mutex
+	waiting waitingRoom
+	lacking map[lack]int // for how many ticks each key has been missing
 
 	mu        sync.RWMutex
 	graph     eventlog.Graph
@@ -74,6 +78,9 @@ func Open(ctx context.Context, cfg Config) (*Replica, error) {
 	storage, err := eventlog.OpenStorage(ctx, cfg.Store, cfg.Network)
 	if err != nil {
 		return nil, err
+	}
+	if cfg.Verify == nil {
+		cfg.Verify = (*delta.Delta).Verify
 	}
 	r := &Replica{
 		cfg: cfg, clock: hlc.NewClock(cfg.Now), storage: storage, policy: acl.NewPolicy(),

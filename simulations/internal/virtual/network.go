@@ -61,27 +61,20 @@ func (e *edge) gossips() bool { return e.link != nil && e.link.admitted == [2]bo
 // layEdges joins every pair, or in a network too large for that a ring and
 // random pairs, about as many as the mesh would dial.
 func (w *World) layEdges(late []bool) {
-	join := func(a, b *Peer) {
-		if a != b && a.edges[b.name] == nil {
-			e := &edge{ends: [2]*Peer{a, b}}
-			a.edges[b.name], b.edges[a.name] = e, e
-			a.around, b.around, w.edges = append(a.around, e), append(b.around, e), append(w.edges, e)
-		}
-	}
 	n := len(w.Peers)
 	for i, p := range w.Peers {
 		if late[i] {
-			join(p, w.Peers[0])
+			w.join(p, w.Peers[0])
 		}
 		if n <= limits.Links+1 {
 			for _, earlier := range w.Peers[:i] {
-				join(p, earlier)
+				w.join(p, earlier)
 			}
 			continue
 		}
-		join(p, w.Peers[(i+1)%n])
+		w.join(p, w.Peers[(i+1)%n])
 		for range limits.Links/2 - 1 {
-			join(p, w.Peers[w.dice.IntN(n)])
+			w.join(p, w.Peers[w.dice.IntN(n)])
 		}
 	}
 	for _, p := range w.Peers {
@@ -89,9 +82,39 @@ func (w *World) layEdges(late []bool) {
 	}
 }
 
+// join lays an edge, and reports whether it is new.
+func (w *World) join(a, b *Peer) bool {
+	if a == b || a.edges[b.name] != nil {
+		return false
+	}
+	e := &edge{ends: [2]*Peer{a, b}}
+	a.edges[b.name], b.edges[a.name] = e, e
+	a.around, b.around, w.edges = append(a.around, e), append(b.around, e), append(w.edges, e)
+	return true
+}
+
+// seek gives more edges to a peer that a partition has left with few, as the
+// mesh would dial other members.
+func (w *World) seek(p *Peer) {
+	short := limits.Links / 4
+	for _, e := range p.around {
+		if w.reach(p.index, e.other(p).index) {
+			short--
+		}
+	}
+	for i := 1; i < len(w.Peers) && short > 0; i++ {
+		if next := w.Peers[(p.index+i)%len(w.Peers)]; w.reach(p.index, next.index) && w.join(p, next) {
+			short--
+		}
+	}
+}
+
 // Connect implements cluster.Cluster.
 func (w *World) Connect(reach func(a, b int) bool) {
 	w.reach = reach
+	for _, p := range w.Peers {
+		w.seek(p)
+	}
 	w.rewire(w.edges...)
 }
 

@@ -58,7 +58,7 @@ func (p *Peer) SetSkew(d time.Duration) { p.skew = d }
 
 func (p *Peer) open() (err error) {
 	w := p.world
-	cfg := replica.Config{Network: w.id, Store: p.Disk, Now: p.Clock, Random: w.random, Envelope: envelope{}, Logger: silent}
+	cfg := replica.Config{Network: w.id, Store: p.Disk, Now: p.Clock, Random: w.random, Envelope: envelope{}, Logger: silent, Verify: w.verify}
 	for _, h := range p.hosted {
 		cfg.Agents = append(cfg.Agents, h.id)
 	}

@@ -33,6 +33,7 @@ type World struct {
 	agents  []*agent
 	sealed  map[delta.ID]bool // every delta of facts that has been made
 	made    []Made
+	genuine map[string]delta.Verified // by their bytes
 	network
 }
 
@@ -47,7 +48,7 @@ type agent struct {
 func New(layout *cluster.Layout, seed uint64) (_ *World, err error) {
 	var key [32]byte
 	binary.LittleEndian.PutUint64(key[:], seed)
-	w := &World{dice: rand.New(rand.NewPCG(seed, 1)), random: rand.NewChaCha8(key), sealed: map[delta.ID]bool{}}
+	w := &World{dice: rand.New(rand.NewPCG(seed, 1)), random: rand.NewChaCha8(key), sealed: map[delta.ID]bool{}, genuine: map[string]delta.Verified{}}
 	for i, name := range layout.Peers {
 		w.Peers = append(w.Peers, &Peer{world: w, index: i, name: name, Disk: newDisk(w.dice), edges: map[string]*edge{}})
 	}
@@ -91,6 +92,18 @@ func New(layout *cluster.Layout, seed uint64) (_ *World, err error) {
 func (w *World) newIdentity() *acl.Identity {
 	id, _ := acl.NewIdentity(w.random) // ChaCha8 does not fail.
 	return id
+}
+
+// verify checks the same bytes once for all peers, since signatures would
+// otherwise take most of a run's time.
+func (w *World) verify(d *delta.Delta, network delta.ID) (v delta.Verified, err error) {
+	v, ok := w.genuine[string(d.Bytes())]
+	if !ok {
+		if v, err = d.Verify(network); err == nil {
+			w.genuine[string(d.Bytes())] = v
+		}
+	}
+	return v, err
 }
 
 // Peer implements cluster.Cluster.
