@@ -11,7 +11,7 @@ import (
 	"github.com/factmesh/factmesh/simulations"
 )
 
-var seeds = flag.Uint64("seeds", 200, "how many chaos seeds to run; a tenth of that with -short")
+var seeds = flag.Uint64("seeds", 250, "how many chaos seeds to run; a tenth of that with -short")
 
 func builtin(t testing.TB, name string) simulations.Source {
 	t.Helper()
@@ -74,6 +74,9 @@ func TestBuiltinsPass(t *testing.T) {
 // The files in testdata are histories that once failed.
 func TestKeptFailures(t *testing.T) {
 	files, _ := filepath.Glob("testdata/*.yaml")
+	if len(files) == 0 {
+		t.Fatal("testdata has no histories")
+	}
 	for _, file := range files {
 		t.Run(filepath.Base(file), func(t *testing.T) {
 			text, err := os.ReadFile(file)

@@ -8,6 +8,7 @@ import (
 
 const (
 	// windDown is the time for the last summaries and requests to be answered.
+	// That may add to the log: a key asked for twice is sent by all who get it.
 	windDown = 3 * time.Second
 	// quietTime is how long the network is then listened to, and heartbeats what
 	// each end of a link may send in it: a summary every two seconds.
@@ -18,9 +19,8 @@ const (
 // fallsQuiet requires converged peers to send little more than heartbeats, and
 // to add nothing to the log.
 func fallsQuiet(r *run) error {
-	digest := r.seen[0].Digest
 	r.world.Advance(windDown)
-	before := r.world.Messages()
+	digest, before := r.world.Peers[0].Status().Digest, r.world.Messages()
 	r.world.Advance(quietTime)
 	sent := r.world.Messages() - before
 	// Content that no peer has any more is asked for now and then.

@@ -138,6 +138,21 @@ steps:
 `)
 }
 
+// Peers of a large network do not all link to each other.
+func TestASmallSideOfALargeNetworkFindsItself(t *testing.T) {
+	result := run(t, parse(t, `
+peers: 70
+agents: [{name: writer, on: p1, write: facts}]
+steps:
+  - partition: [[p1, p20], [p2, p30], [p3, p40], [p4, p50], [p5, p60]]
+  - write: {by: writer, subject: s, predicate: p, object: v}
+  - settle
+`))
+	if result.Violation != nil {
+		t.Fatal(result)
+	}
+}
+
 func TestOnlyTheLastCopyOfAWriteIsExcused(t *testing.T) {
 	story(t, `
 peers: [a, b]
