@@ -83,6 +83,10 @@ func newChaos(seed uint64) *Scenario {
 			c.Steps = append(c.Steps, Wait{time.Duration(pause) * time.Millisecond})
 		}
 	}
+	if c.IntN(3) == 0 {
+		// Links that come back would hide it if a lost message were never made good.
+		c.Steps = append(c.Steps, Heal{}, Wait{time.Second}, Network{Loss: 1}, c.claim(), Wait{500 * time.Millisecond})
+	}
 	return c.Scenario
 }
 

@@ -27,9 +27,6 @@ func causesEverywhere(r *run) error {
 // followsWhatItSaw requires the links of a write to reach every operation on its
 // slot that its peer could read. The model takes the links on trust.
 func followsWhatItSaw(r *run, w *write) error {
-	if w.op == nil {
-		return fmt.Errorf("%s was acknowledged, and never given to the disk", r.describeWrite(w))
-	}
 	if w.before.Waiting {
 		return nil // Some of what it held was locked.
 	}

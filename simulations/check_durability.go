@@ -6,6 +6,14 @@ import (
 	"github.com/factmesh/factmesh/crdt"
 )
 
+// reachedTheDisk requires that a virtual disk took what was acknowledged.
+func reachedTheDisk(r *run, w *write) error {
+	if r.world != nil && w.op == nil {
+		return fmt.Errorf("%s was acknowledged, and never reached the disk", r.describeWrite(w))
+	}
+	return nil
+}
+
 // keepsPromises requires a peer to hold what it has acknowledged, also straight
 // after a crash, when no other peer has had the time to give it back.
 func keepsPromises(r *run, c change) error {

@@ -35,7 +35,7 @@ type change struct {
 func checkers() []checker {
 	return []checker{
 		{name: convergence, final: stillConverged},
-		{name: "durability", changed: keepsPromises, final: acknowledgedEverywhere},
+		{name: "durability", wrote: reachedTheDisk, changed: keepsPromises, final: acknowledgedEverywhere},
 		{name: "agreement", final: sameFacts},
 		{name: "access", wrote: hadRight, final: refusesNonReaders},
 		{name: "causality", virtual: true, wrote: followsWhatItSaw, changed: causesFirst, final: causesEverywhere},
