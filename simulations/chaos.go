@@ -117,7 +117,7 @@ func (c *chaos) some() []string { return c.shuffled()[:1+c.IntN(2)] }
 
 func (c *chaos) slot() Write {
 	a := pick(c, c.Agents...)
-	w := Write{By: a.Name, Namespace: pick(c, "", "", "", "ledger"), Subject: pick(c, "x", "x", "y"), Predicate: "is"}
+	w := Write{By: a.Name, Namespace: pick(c, "", "", "", "ledger"), Subject: pick(c, "door", "door", "wall"), Predicate: "colour"}
 	if len(a.On) > 1 {
 		w.On = pick(c, a.On...)
 	}

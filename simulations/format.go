@@ -36,7 +36,7 @@ func formatStep(step Step) string {
 	switch {
 	case len(set) == 0:
 		return word
-	case len(set) == 1 && !v.Field(0).IsZero():
+	case len(set) == 1 && !v.Field(0).IsZero() && !v.Field(0).CanFloat(): // A bare chance would not say what of.
 		return word + ": " + formatValue(v.Field(0))
 	}
 	return word + ": {" + strings.Join(set, ", ") + "}"

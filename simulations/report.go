@@ -76,8 +76,8 @@ func (r *Result) WriteHTML(w io.Writer) error {
 			p.Panels = append(p.Panels, axis.panel("Who believed what: "+a.String(), t.peers, t.beliefs[a]))
 		}
 		p.Charts = []chart{
-			axis.chart("Divergence: different logs among the running peers", t.logs),
-			axis.chart("Divergence: deltas between the longest log and the shortest", t.lag),
+			axis.chart("Divergence: slots that peers read differently", t.disputed),
+			axis.chart("Divergence: peers whose log is not the commonest", t.astray),
 		}
 		if r.Peers > len(t.peers) || len(t.slots) > reportedSlots {
 			p.Omitted = fmt.Sprintf("The lanes show %d of %s and %d of %s.",
@@ -150,6 +150,6 @@ func (x timeAxis) chart(title string, points series[int]) chart {
 		y = 100 - 100*p.value/max(c.Peak, 1)
 		fmt.Fprintf(&path, "%g,%d ", x.at(p.at), y)
 	}
-	c.Points = fmt.Sprintf("%s100,%d 100,100", path.String(), y)
+	c.Points = fmt.Sprintf("0,100 %s100,%d 100,100", path.String(), y)
 	return c
 }

@@ -45,7 +45,12 @@ type Convergence struct {
 	Bytes uint64        `json:"bytes"`
 }
 
-func (c Convergence) String() string { return seconds(c.Took) + " and " + size(c.Bytes) }
+func (c Convergence) String() string {
+	if c.Bytes == 0 {
+		return "already"
+	}
+	return "after " + seconds(c.Took) + " and " + size(c.Bytes)
+}
 
 // Violation is the first thing that went wrong. It ends the run.
 type Violation struct {

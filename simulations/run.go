@@ -162,7 +162,7 @@ func (r *run) finish() {
 		return
 	}
 	r.result.Converged = &c
-	r.say("all peers agree, after %s", c)
+	r.say("all peers agree %s", c)
 	for p := range r.Peers {
 		r.cluster.Peer(p).SetSkew(0) // Expiry is a view that depends on the clock.
 	}

@@ -3,6 +3,7 @@ package simulations_test
 import (
 	"context"
 	"errors"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -110,6 +111,28 @@ steps:
 	}
 	if text := result.String(); strings.Contains(text, "\x1b") || !strings.Contains(text, `\x1b[2J`) {
 		t.Errorf("the timeline is %q", text)
+	}
+}
+
+func TestTheReportDrawsASplitFromItsFirstWriteToItsHealing(t *testing.T) {
+	var page strings.Builder
+	if err := run(t, builtin(t, "split-brain")(1)).WriteHTML(&page); err != nil {
+		t.Fatal(err)
+	}
+	for _, want := range []string{"from 1.00s: side 1", "from 1.50s: &#34;150k&#34;", "from 2.00s: &#34;100k&#34;", "from 3.00s: connected"} {
+		if !strings.Contains(page.String(), want) {
+			t.Errorf("no lane has %q", want)
+		}
+	}
+	// Both charts rise for the first write's gossip and for the split, and end at zero.
+	charts := regexp.MustCompile(`points="([^"]*)"`).FindAllStringSubmatch(page.String(), -1)
+	for _, chart := range charts {
+		if rises := regexp.MustCompile(`,100 [\d.]+,0 `).FindAllString(chart[1], -1); len(rises) != 2 || !strings.HasSuffix(chart[1], "100,100 100,100") {
+			t.Errorf("a chart is %s", chart[1])
+		}
+	}
+	if len(charts) != 2 {
+		t.Errorf("there are %d charts", len(charts))
 	}
 }
 

@@ -22,7 +22,7 @@ func (Settle) check(*cast) error { return nil }
 func (Settle) apply(r *run) {
 	if c, ok := r.converge(0); ok {
 		r.result.Settled = append(r.result.Settled, c)
-		r.say("peers that reach each other agree, after %s", c)
+		r.say("peers that reach each other agree %s", c)
 	}
 }
 

@@ -1,6 +1,7 @@
 package simulations
 
 import (
+	"cmp"
 	"slices"
 	"strconv"
 	"time"
@@ -39,13 +40,13 @@ func (s *series[T]) set(at time.Duration, value T) {
 
 // trace is what a report draws. A nil trace records nothing.
 type trace struct {
-	peers   []string
-	links   []series[string]             // by peer
-	slots   []address                    // in the order that they were first read
-	beliefs map[address][]series[string] // by peer
-	logs    series[int]                  // how many different ones the running peers hold
-	lag     series[int]                  // how many deltas the shortest is behind the longest
-	last    time.Duration
+	peers    []string
+	links    []series[string]             // by peer
+	slots    []address                    // in the order that they were first read
+	beliefs  map[address][]series[string] // by peer
+	astray   series[int]                  // how many running peers do not hold the commonest log
+	disputed series[int]                  // how many slots are read in more than one way
+	last     time.Duration
 }
 
 func newTrace(r *run) *trace {
@@ -64,17 +65,14 @@ func (t *trace) sample(r *run) {
 	for p := range t.peers {
 		t.links[p].set(t.last, r.linkLabel(p))
 	}
-	digests := map[string]bool{}
-	var lengths []int
+	holders, running, most := map[string]int{}, 0, 0
 	for _, h := range r.seen {
 		if h.Up() {
-			digests[h.Digest], lengths = true, append(lengths, h.Deltas)
+			holders[h.Digest]++
+			running, most = running+1, max(most, holders[h.Digest])
 		}
 	}
-	t.logs.set(t.last, len(digests))
-	if len(lengths) > 0 {
-		t.lag.set(t.last, slices.Max(lengths)-slices.Min(lengths))
-	}
+	t.astray.set(t.last, running-most)
 }
 
 func (r *run) linkLabel(p int) string {
@@ -123,6 +121,26 @@ func (t *trace) believe(r *run, p int) {
 			t.beliefs[a][p].set(r.now(), label)
 		}
 	}
+	disputed := 0
+	for _, lanes := range t.beliefs {
+		if disagree(lanes) {
+			disputed++
+		}
+	}
+	t.disputed.set(r.now(), disputed)
+}
+
+// disagree reports whether the peers that can read a slot now differ on it.
+func disagree(lanes []series[string]) bool {
+	first := ""
+	for _, lane := range lanes {
+		if label := lane[len(lane)-1].value; label != labelDown && label != labelNoRight {
+			if first = cmp.Or(first, label); label != first {
+				return true
+			}
+		}
+	}
+	return false
 }
 
 // unwritten returns the lanes of a slot up to its first write.
