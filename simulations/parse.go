@@ -26,7 +26,7 @@ func Parse(r io.Reader) (*Scenario, error) {
 	}
 	var documents []yaml.Node
 	if err := yaml.Load(data, &documents, yaml.WithAllDocuments()); err != nil {
-		return nil, syntaxError(err)
+		return nil, syntaxError(err, string(data))
 	}
 	if len(documents) != 1 || len(documents[0].Content) == 0 {
 		return nil, fmt.Errorf("the file has %s, and must have one, with peers and steps", count(len(documents), "YAML document"))
@@ -41,7 +41,9 @@ func Parse(r io.Reader) (*Scenario, error) {
 	return s, nil
 }
 
-func syntaxError(err error) error {
+// syntaxError quotes the lines at fault in ASCII, which shows a tab or a no-break
+// space for what it is. The cause is often on the line before the one reported.
+func syntaxError(err error, text string) error {
 	var e *yaml.LoadError
 	if !errors.As(err, &e) {
 		return err
@@ -52,11 +54,22 @@ func syntaxError(err error) error {
 	within := ""
 	switch {
 	case strings.Contains(e.ContextMsg, "alias"):
-		within = `; put the pattern "*" in quotes`
+		within = ` (put the pattern "*" in quotes)`
+	case strings.HasPrefix(e.Message, "found character"):
+		within = " (indent with spaces, and put odd text in quotes)"
 	case e.ContextMark.Line > 0 && e.ContextMark.Line != e.Mark.Line:
 		within = fmt.Sprintf(" (%s from line %d)", e.ContextMsg, e.ContextMark.Line)
 	}
-	return fmt.Errorf("line %d: not YAML: %s%s", e.Mark.Line, printable(e.Message), within)
+	lines := strings.SplitAfterN(text, "\n", e.Mark.Line+1)
+	end := min(e.Mark.Line, len(lines))
+	near := ""
+	for _, line := range lines[max(0, end-2):end] {
+		near += fmt.Sprintf("%.40s", line)
+		if !strings.HasSuffix(near, line) {
+			near += "...\n"
+		}
+	}
+	return fmt.Errorf("line %d: not YAML: %s%s, in %+q", e.Mark.Line, printable(e.Message), within, strings.TrimRight(near, "\r\n"))
 }
 
 func errorAt(n *yaml.Node, format string, args ...any) error {

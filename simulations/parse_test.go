@@ -24,6 +24,8 @@ func TestErrorsNameTheLine(t *testing.T) {
 		{"peers: [a]\nagents:\n  - {name: x, on: a, write: [*]}", `line 3: not YAML`},
 		{"peers: &p [a]\nagents:\n  - {name: x, on: *p}", "line 3: aliases are not supported"},
 		{head + "\t- heal", "line 4: not YAML"},
+		{"steps:\n\t- heal", `indent with spaces, and put odd text in quotes), in "steps:\n\t- heal"`},
+		{"name:\u00a0x\npeers: [a]", `in "name:\u00a0x\npeers: [a]"`},
 		{head + "  - explode", `line 4: unknown step "explode"`},
 		{head + "  - heal: now", "line 4: heal takes no value"},
 		{head + "  - crash: a\n    wait: 1s", "line 4: a step is one word"},

@@ -1,6 +1,7 @@
 package simulations
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -79,7 +80,7 @@ func newRun(ctx context.Context, s *Scenario) (*run, error) {
 	return &run{
 		cast: c, ctx: ctx,
 		history: history{byID: map[crdt.ID]*write{}, slots: map[address]*model.Slot{}, seen: make([]holding, len(c.Peers))},
-		result:  &Result{Scenario: s.Name, About: s.About, Seed: s.Seed, Peers: len(s.Peers)},
+		result:  &Result{Scenario: cmp.Or(s.Name, "scenario"), About: s.About, Seed: s.Seed, Peers: len(s.Peers)},
 	}, nil
 }
 
