@@ -59,6 +59,26 @@ func Delete(subject, predicate string, opts ...Option) Op {
 	return newOp(delta.Delete, Fact{Subject: subject, Predicate: predicate}, opts)
 }
 
+// NamedOp returns the operation that a request calls write, add, remove, retract
+// or delete. It refuses the parts of f that mean nothing to the operation.
+func NamedOp(name string, f Fact, opts ...Option) (Op, error) {
+	kind, ok := kindsByName[name]
+	switch {
+	case !ok:
+		return Op{}, Invalid("op", "is %.40q, and must be write, add, remove, retract or delete", name)
+	case claims(kind):
+	case f.Confidence != nil:
+		return Op{}, Invalid("confidence", "does not go with %s, which claims nothing", name)
+	case f.Object != "" && kind != delta.Remove:
+		return Op{}, Invalid("object", "does not go with %s, which is about the whole slot; remove takes out one value", name)
+	}
+	return newOp(kind, f, opts), nil
+}
+
+var kindsByName = map[string]delta.Kind{
+	"write": delta.Write, "add": delta.Add, "remove": delta.Remove, "retract": delta.Retract, "delete": delta.Delete,
+}
+
 func newOp(kind delta.Kind, f Fact, opts []Option) Op {
 	if len(opts) == 0 { // Options move the value to the heap.
 		return Op{kind: kind, fact: f}

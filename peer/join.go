@@ -34,6 +34,15 @@ func (p *Peer) Redeem(ctx context.Context, ticket string) (*Agent, error) {
 	return p.redeem(ctx, t)
 }
 
+// Redeem is Peer.Redeem, for a caller that may be remote. A ticket makes the peer
+// dial out and keep a key, so a token must be local or an unrestricted admin's.
+func (a *Agent) Redeem(ctx context.Context, ticket string) (*Agent, error) {
+	if _, err := call(ctx, a, func(*Peer) (struct{}, error) { return struct{}{}, a.manages(a.Key()) }); err != nil {
+		return nil, err
+	}
+	return a.peer.Redeem(ctx, ticket)
+}
+
 func (p *Peer) redeem(ctx context.Context, t acl.Ticket) (*Agent, error) {
 	p.joining.Lock()
 	defer p.joining.Unlock()

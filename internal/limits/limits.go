@@ -2,6 +2,8 @@
 // docs/limits.md shows the same table to users.
 package limits
 
+import "time"
+
 // What one call may carry. Every peer checks these again, so they are part of
 // the format: raising one needs a new format version.
 const (
@@ -202,4 +204,28 @@ const (
 	// ScenarioPeerSeconds bounds the time that a scenario lets pass, times its
 	// peers: each ticks ten times a second, with or without anything to do.
 	ScenarioPeerSeconds = 200_000
+)
+
+// What the HTTP API spends on a client.
+const (
+	// RequestBytes bounds a body: a full batch, and room for JSON's escapes.
+	RequestBytes = 4 * BatchBytes
+	// RequestItems bounds any list in a body. The longest is a batch.
+	RequestItems = BatchOps
+	// HeaderBytes bounds a request's URL and headers: a subject, a predicate
+	// and a cursor that holds both, all escaped.
+	HeaderBytes = 128 << 10
+	// APIConnections bounds open connections. More wait to be accepted.
+	APIConnections = 1024
+	// HeaderWait and RequestWait are how long a client may take to send its
+	// headers and its whole request, and IdleWait to begin the next.
+	HeaderWait  = 10 * time.Second
+	RequestWait = time.Minute
+	IdleWait    = 2 * time.Minute
+	// A client that takes longer than ReplyPieceWait to read ReplyPieceBytes
+	// is dropped. A watcher then resumes from its cursor.
+	ReplyPieceBytes = 64 << 10
+	ReplyPieceWait  = 30 * time.Second
+	// ReplicaWait bounds how long one request waits for other peers.
+	ReplicaWait = 10 * time.Minute
 )
