@@ -30,6 +30,9 @@ var commands = []struct {
 	{groupPeer, demoCommand},
 	{groupPeer, runCommand},
 	{groupPeer, statusCommand},
+	{groupPeer, verifyCommand},
+	{groupPeer, backupCommand},
+	{groupPeer, restoreCommand},
 
 	{groupFacts, putCommand},
 	{groupFacts, addCommand},
@@ -209,8 +212,10 @@ func usage(cmd *cobra.Command, format string, args ...any) error {
 }
 
 // interactive reports whether a person is likely to be reading Stderr.
-func (a *app) interactive() bool {
-	file, ok := a.Stderr.(*os.File)
+func (a *app) interactive() bool { return isDevice(a.Stderr) }
+
+func isDevice(w io.Writer) bool {
+	file, ok := w.(*os.File)
 	if !ok {
 		return false
 	}
