@@ -80,8 +80,8 @@ func (r *Result) WriteHTML(w io.Writer) error {
 			axis.chart("Divergence: peers whose log is not the commonest", t.astray),
 		}
 		if r.Peers > len(t.peers) || len(t.slots) > reportedSlots {
-			p.Omitted = fmt.Sprintf("The lanes show %d of %s and %d of %s.",
-				len(t.peers), count(r.Peers, "peer"), min(len(t.slots), reportedSlots), count(len(t.slots), "slot"))
+			p.Omitted = fmt.Sprintf("What was read is followed for the first %s and the first %s, and drawn for the %d most contested.",
+				count(len(t.peers), "peer"), count(len(t.slots), "slot"), min(len(t.slots), reportedSlots))
 		}
 	}
 	return reportTemplate.Execute(w, p)

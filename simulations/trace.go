@@ -7,8 +7,12 @@ import (
 	"time"
 )
 
-// tracedPeers is how many peers a report draws.
-const tracedPeers = 16
+// A report follows the first peers, and the first slots to be written. Each of
+// those peers reads each of those slots whenever its log changes.
+const (
+	tracedPeers = 16
+	tracedSlots = 32
+)
 
 // What a lane shows besides a side of a partition or a slot's value.
 const (
@@ -42,11 +46,12 @@ func (s *series[T]) set(at time.Duration, value T) {
 type trace struct {
 	peers    []string
 	links    []series[string]             // by peer
-	slots    []address                    // in the order that they were first read
+	slots    []address                    // in the order that they were first written
 	beliefs  map[address][]series[string] // by peer
 	astray   series[int]                  // how many running peers do not hold the commonest log
 	disputed series[int]                  // how many slots are read in more than one way
 	last     time.Duration
+	writes   int // how many have been looked at
 }
 
 func newTrace(r *run) *trace {
@@ -96,30 +101,26 @@ func (t *trace) believe(r *run, p int) {
 	if t == nil || p >= len(t.peers) {
 		return
 	}
-	for _, w := range r.writes {
-		if t.beliefs[w.address] == nil {
+	for _, w := range r.writes[t.writes:] {
+		if t.beliefs[w.address] == nil && len(t.slots) < tracedSlots {
 			t.slots, t.beliefs[w.address] = append(t.slots, w.address), t.unwritten(r, w.namespace)
 		}
 	}
-	for _, ns := range r.namespaces {
-		reader, ok := r.reader(p, ns)
+	t.writes = len(r.writes)
+	for _, a := range t.slots {
+		reader, ok := r.reader(p, a.namespace)
 		if !ok {
 			continue
 		}
-		slots, err := r.rowsBySlot(reader, ns)
-		for _, a := range t.slots {
-			if a.namespace != ns {
-				continue
-			}
-			values, _ := objects(slots[a.Slot])
-			label := quoteAll(values)
-			if !r.seen[p].Up() {
-				label = labelDown
-			} else if err != nil {
-				label = labelNoRight
-			}
-			t.beliefs[a][p].set(r.now(), label)
+		rows, err := r.rows(reader, a)
+		values, _ := objects(rows)
+		label := quoteAll(values)
+		if !r.seen[p].Up() {
+			label = labelDown
+		} else if err != nil {
+			label = labelNoRight
 		}
+		t.beliefs[a][p].set(r.now(), label)
 	}
 	disputed := 0
 	for _, lanes := range t.beliefs {

@@ -33,6 +33,7 @@ var commands = []struct {
 	{groupPeer, verifyCommand},
 	{groupPeer, backupCommand},
 	{groupPeer, restoreCommand},
+	{groupPeer, simulateCommand},
 
 	{groupFacts, putCommand},
 	{groupFacts, addCommand},
