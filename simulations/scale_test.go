@@ -3,6 +3,7 @@ package simulations_test
 import (
 	"fmt"
 	"testing"
+	"time"
 
 	"github.com/factmesh/factmesh/simulations"
 )
@@ -16,12 +17,13 @@ func BenchmarkConverge(b *testing.B) {
 			write := func(by string, i int) simulations.Step {
 				return simulations.Write{By: by, Subject: fmt.Sprint("item-", i), Predicate: "owner", Object: by}
 			}
-			settle := simulations.Settle{}
-			s.Steps = []simulations.Step{write("left", 0), settle, write("right", 0), settle, simulations.Partition{Groups: [][]string{s.Peers[:n/2]}}}
+			// The rests keep earlier handshakes and summaries out of what is measured.
+			settle, rest := simulations.Settle{}, simulations.Wait{For: 2 * time.Second}
+			s.Steps = []simulations.Step{write("left", 0), settle, rest, write("right", 0), settle, simulations.Partition{Groups: [][]string{s.Peers[:n/2]}}}
 			for i := range 50 {
 				s.Steps = append(s.Steps, write("left", i), write("right", i))
 			}
-			s.Steps = append(s.Steps, settle, simulations.Heal{}, settle)
+			s.Steps = append(s.Steps, settle, rest, simulations.Heal{}, settle)
 			for b.Loop() {
 				result := run(b, s)
 				if result.Violation != nil {

@@ -74,7 +74,7 @@ directory is touched.`,
 	}
 	flags := cmd.Flags()
 	flags.Uint64Var(&s.seed, "seed", 0, "the `number` that fixes the run (default: the file's, or 1)")
-	flags.Uint64Var(&s.seeds, "seeds", 1, "run this `many` seeds, from --seed on, and show the first that fails")
+	flags.Uint64Var(&s.seeds, "seeds", 1, "run this `number` of seeds, from --seed on, and show the first that fails")
 	flags.StringVar(&s.report, "report", "", "draw the run in this `FILE.html`")
 	flags.BoolVar(&s.real, "real", false, "run on real peers on loopback, in real time")
 	flags.BoolVar(&s.print, "print", false, "print the scenario as YAML instead of running it")
@@ -126,14 +126,13 @@ func readScenario(path string) (*simulations.Scenario, error) {
 }
 
 func (s *simulation) play(ctx context.Context) (out simulated, err error) {
-	scenario := s.source(s.seed)
+	var failed *simulations.Scenario
 	if s.seeds > 1 {
-		failed, err := simulations.Sweep(ctx, s.source, s.seed, s.seeds)
-		if err != nil {
+		if failed, err = simulations.Sweep(ctx, s.source, s.seed, s.seeds); err != nil {
 			return out, err
 		}
-		scenario = cmp.Or(failed, scenario)
 	}
+	scenario := cmp.Or(failed, s.source(s.seed))
 	run := simulations.Run
 	out.Repeat = fmt.Sprintf("peerd simulate %s --seed %d", shellWord(s.target), scenario.Seed)
 	if s.real {
@@ -141,6 +140,9 @@ func (s *simulation) play(ctx context.Context) (out simulated, err error) {
 	}
 	if out.Result, err = run(ctx, scenario); err != nil {
 		return out, err
+	}
+	if failed != nil && out.Violation == nil {
+		return out, fmt.Errorf("seed %d failed and then passed, so the simulator is not deterministic", failed.Seed)
 	}
 	if out.Passed = s.seeds; out.Violation == nil {
 		return out, nil
