@@ -25,6 +25,8 @@ func rightsFlags(cmd *cobra.Command, p *acl.Permissions) {
 	flags.BoolVar(&p.Admin, "admin", false, "may do everything, and grant it")
 }
 
+const noRights = "none"
+
 // describeRights returns p as in "read *, write facts/*".
 func describeRights(p acl.Permissions) string {
 	rights, _ := p.List() // The API returns only valid ones.
@@ -32,7 +34,7 @@ func describeRights(p acl.Permissions) string {
 	for i, right := range rights {
 		words[i] = right.String()
 	}
-	return cmp.Or(strings.Join(words, ", "), "none")
+	return cmp.Or(strings.Join(words, ", "), noRights)
 }
 
 func inviteCommand(a *app) *cobra.Command {
@@ -57,6 +59,9 @@ This peer's daemon must be running when it is used.`,
 			}
 			if !daemonRuns(a.dir) {
 				a.warn("no daemon is running on %s; the ticket works only while `peerd run` listens on %s", a.dir, strings.Join(out.Addrs, " or "))
+			}
+			if describeRights(in.Permissions) == noRights {
+				a.warn("the ticket gives no rights, so its peer will only store and relay; --read and --write give some")
 			}
 			if out.LoopbackOnly {
 				a.warn("the ticket holds only loopback addresses; for another machine, restart with `peerd run %s` and invite again", reachableFlag)

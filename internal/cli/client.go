@@ -7,7 +7,9 @@ import (
 	"fmt"
 	"io"
 	"net/http"
+	"net/http/httptrace"
 	"net/url"
+	"sync/atomic"
 	"time"
 
 	"github.com/go-json-experiment/json"
@@ -68,12 +70,20 @@ func (a *app) sendOnce(ctx context.Context, r request, body []byte) (io.ReadClos
 	if err != nil {
 		return nil, err
 	}
-	req, err := http.NewRequestWithContext(ctx, r.method, a.link.url+r.path+"?"+r.query.Encode(), bytes.NewReader(body))
+	// A body is held back until the server asks for it. Until then it has done
+	// nothing, and from then on it finishes the request even if it is stopping.
+	var begun atomic.Bool
+	begun.Store(r.method != http.MethodGet && body == nil)
+	traced := httptrace.WithClientTrace(ctx, &httptrace.ClientTrace{Got100Continue: func() { begun.Store(true) }})
+	req, err := http.NewRequestWithContext(traced, r.method, a.link.url+r.path+"?"+r.query.Encode(), bytes.NewReader(body))
 	if err != nil {
 		return nil, err
 	}
 	req.Header.Set("Authorization", "Bearer "+token)
-	req.Header.Set("Content-Type", "application/json")
+	if body != nil {
+		req.Header.Set("Content-Type", "application/json")
+		req.Header.Set("Expect", "100-continue")
+	}
 	res, err := a.link.transport.RoundTrip(req)
 	switch {
 	case err == nil && res.StatusCode == http.StatusOK:
@@ -81,10 +91,14 @@ func (a *app) sendOnce(ctx context.Context, r request, body []byte) (io.ReadClos
 	case err == nil:
 		defer res.Body.Close()
 		return nil, readProblem(res)
-	case errors.Is(err, httpapi.ErrNotServing) || r.method == http.MethodGet:
+	case errors.Is(err, httpapi.ErrNotServing):
+		return nil, peer.ErrLocked
+	case begun.Load():
+		return nil, fmt.Errorf("no reply came (%w), so the change may or may not have been made: check before repeating it", err)
+	case a.link.gone(ctx):
 		return nil, peer.ErrLocked
 	}
-	return nil, lostReply(err)
+	return nil, fmt.Errorf("the server dropped the request, and changed nothing: %w", err)
 }
 
 func readProblem(res *http.Response) error {
@@ -96,10 +110,6 @@ func readProblem(res *http.Response) error {
 		return peer.ErrLocked
 	}
 	return problem
-}
-
-func lostReply(err error) error {
-	return fmt.Errorf("no reply came (%w), so a change may or may not have been made: check, or repeat it with the same --idempotency-key", err)
 }
 
 // whileBusy repeats try for as long as it returns peer.ErrLocked, up to --lock-wait.
@@ -134,7 +144,7 @@ func (a *app) fetch(ctx context.Context, r request) ([]byte, error) {
 	defer body.Close()
 	raw, err := io.ReadAll(body)
 	if err != nil {
-		return nil, lostReply(err)
+		return nil, fmt.Errorf("the request succeeded, but its reply was cut short: %w", err)
 	}
 	return raw, nil
 }

@@ -2,6 +2,7 @@ package cli
 
 import (
 	"cmp"
+	"context"
 	"encoding/json"
 	"io"
 	"os"
@@ -96,7 +97,7 @@ func (a *app) writeCommand(op string, cmd *cobra.Command) *cobra.Command {
 		}
 		in.Namespace, in.Subject, in.Predicate, in.Object = args[0], args[1], args[2], argument(args, 3)
 		if file != "" {
-			in.Object, err = a.readObject(file)
+			in.Object, err = a.readObject(cmd.Context(), file)
 		}
 		if err = cmp.Or(err, precheck(&in)); err == nil && in.Replicas > 0 {
 			err = a.needDaemon("--replicas")
@@ -149,7 +150,7 @@ func precheck(in *httpapi.FactRequest) error {
 }
 
 // readObject reads no more than it takes to see that a file is past the limit.
-func (a *app) readObject(path string) (string, error) {
+func (a *app) readObject(ctx context.Context, path string) (string, error) {
 	source := a.Stdin
 	if path != "-" {
 		file, err := os.Open(path)
@@ -159,8 +160,19 @@ func (a *app) readObject(path string) (string, error) {
 		defer file.Close()
 		source = file
 	}
-	data, err := io.ReadAll(io.LimitReader(source, limits.ObjectBytes+1))
-	return string(data), cmp.Or(err, crdt.CheckSize("object", len(data), limits.ObjectBytes, "bytes or more"))
+	var data []byte
+	read := make(chan error, 1)
+	go func() { // Reading a terminal cannot be interrupted.
+		var err error
+		data, err = io.ReadAll(io.LimitReader(source, limits.ObjectBytes+1))
+		read <- err
+	}()
+	select {
+	case err := <-read:
+		return string(data), cmp.Or(err, crdt.CheckSize("object", len(data), limits.ObjectBytes, "bytes or more"))
+	case <-ctx.Done():
+		return "", context.Cause(ctx)
+	}
 }
 
 func (a *app) printResult(r crdt.Result) {

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"math"
 	"net"
 	"net/http"
 	"sync"
@@ -23,7 +24,19 @@ type link struct {
 }
 
 func newLink(url string, dial func(context.Context) (net.Conn, error), stop func() error) *link {
-	return &link{url, &http.Transport{DialContext: func(ctx context.Context, _, _ string) (net.Conn, error) { return dial(ctx) }}, stop}
+	return &link{url, &http.Transport{
+		DialContext:           func(ctx context.Context, _, _ string) (net.Conn, error) { return dial(ctx) },
+		ExpectContinueTimeout: math.MaxInt64, // Never send a body unasked.
+	}, stop}
+}
+
+// gone reports whether the server has stopped.
+func (l *link) gone(ctx context.Context) bool {
+	conn, err := l.transport.DialContext(ctx, "", "")
+	if err == nil {
+		conn.Close()
+	}
+	return err != nil
 }
 
 // connect sets a.link, or returns peer.ErrLocked if that is worth trying again.
@@ -65,7 +78,7 @@ func (a *app) openOffline(ctx context.Context) (*peer.Peer, error) {
 	switch {
 	case !errors.Is(err, peer.ErrNoPeer):
 		return p, err
-	case !a.mayFound || a.as != "":
+	case !a.mayFound || a.as != "" || daemonTried(a.dir):
 		return nil, fmt.Errorf("%w (`peerd run` does either; --dir names another directory)", err)
 	}
 	if p, err = peer.Open(ctx, a.dir, peer.Offline()); err == nil {

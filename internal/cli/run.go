@@ -157,6 +157,13 @@ func daemonRuns(dir string) bool {
 	return err == nil && !free
 }
 
+// daemonTried reports whether `peerd run` was ever started on dir. If that left
+// no peer, it may have been a join that failed, and nothing else should found one.
+func daemonTried(dir string) bool {
+	_, err := os.Stat(filepath.Join(dir, daemonLock))
+	return err == nil
+}
+
 // needDaemon refuses what cannot work offline.
 func (a *app) needDaemon(what string) error {
 	if daemonRuns(a.dir) {

@@ -71,7 +71,7 @@ func nameField(err error) error {
 		return nil
 	}
 	if bad, ok := errors.AsType[*jsontext.SyntacticError](err); ok {
-		return crdt.Invalid(fieldAt(bad.JSONPointer), "is not valid JSON: %v", bad.Err)
+		return crdt.Invalid(fieldAt(bad.JSONPointer), "is malformed: %v", bad.Err)
 	}
 	bad, ok := errors.AsType[*json.SemanticError](err)
 	switch {
@@ -81,7 +81,7 @@ func nameField(err error) error {
 		return crdt.CheckSize(fieldAt(bad.JSONPointer.Parent()), limits.RequestItems+1, limits.RequestItems, "items or more")
 	case errors.Is(err, json.ErrUnknownName):
 		return crdt.Invalid(fieldAt(bad.JSONPointer), "is not a field of this request; /openapi.json lists those there are")
-	case bad.Err == nil || bad.GoType == reflect.TypeFor[time.Time]():
+	case bad.Err == nil || errors.Is(err, strconv.ErrSyntax) || bad.GoType == reflect.TypeFor[time.Time]():
 		return crdt.Invalid(fieldAt(bad.JSONPointer), "must be %s", expected(bad.GoType))
 	}
 	return crdt.Invalid(fieldAt(bad.JSONPointer), "is refused: %s", brief(bad.Err.Error()))
@@ -107,7 +107,9 @@ func expected(t reflect.Type) string {
 		return "an RFC 3339 time, such as 2030-01-31T09:00:00Z"
 	case kind == reflect.Bool:
 		return "true or false"
-	case reflect.Int <= kind && kind <= reflect.Float64:
+	case reflect.Int <= kind && kind <= reflect.Uint64:
+		return "a whole number"
+	case kind == reflect.Float32 || kind == reflect.Float64:
 		return "a number"
 	case kind == reflect.Slice:
 		return "a list"

@@ -25,6 +25,7 @@ type Server struct {
 	http    http.Server
 	stop    context.CancelFunc
 	stopped chan error
+	close   func() error
 	secret  string
 
 	mu       sync.Mutex // guards api.json, and what it is made from
@@ -34,6 +35,7 @@ type Server struct {
 // Serve serves p on ln until Close, which does not close p.
 func Serve(p *peer.Peer, ln net.Listener, logger *slog.Logger) *Server {
 	s := &Server{secret: rand.Text(), stopped: make(chan error, 1), url: localURL(ln.Addr())}
+	s.close = sync.OnceValue(s.shutDown)
 	a := &api{peer: p, logger: logger, mux: http.NewServeMux(), publish: s.republish}
 	a.stopping, s.stop = context.WithCancel(context.Background())
 	a.mux.HandleFunc("GET "+proofPath, s.prove)
@@ -59,8 +61,11 @@ func localURL(addr net.Addr) string {
 	return "http://" + addr.String()
 }
 
-// Close removes api.json, ends the streams and lets other requests finish.
-func (s *Server) Close() error {
+// Close removes api.json, ends the streams and lets other requests finish. It may
+// be called again.
+func (s *Server) Close() error { return s.close() }
+
+func (s *Server) shutDown() error {
 	err := s.unpublish()
 	s.stop()
 	ctx, cancel := context.WithTimeout(context.Background(), shutdownGrace)

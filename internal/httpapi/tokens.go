@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/factmesh/factmesh/acl"
+	"github.com/factmesh/factmesh/crdt"
 	"github.com/factmesh/factmesh/peer"
 )
 
@@ -43,6 +44,9 @@ type NewToken struct {
 }
 
 func newToken(ctx context.Context, as *peer.Agent, in *TokenRequest) (out NewToken, err error) {
+	if life := in.Expires.or(1); life <= 0 { // To the library, zero means for ever.
+		return out, crdt.Invalid("expires", "is %v, and must be more than zero", life)
+	}
 	out.Token, err = as.NewToken(ctx, in.Agent, peer.TokenOptions{Life: in.Expires.or(0), Within: in.Within})
 	return out, err
 }
