@@ -26,7 +26,7 @@ type LogReport struct {
 	Holes int `json:"holes"`
 	// Problems name the first things that are wrong; MoreProblems counts the rest.
 	Problems     []string `json:"problems,omitempty"`
-	MoreProblems int      `json:"more_problems,omitempty"`
+	MoreProblems int      `json:"more_problems,omitzero"`
 	// Warnings tell of damage that was repaired earlier, perhaps with loss.
 	Warnings []string `json:"warnings,omitempty"`
 }

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"go/ast"
 	"go/constant"
+	"go/importer"
 	"go/parser"
 	"go/token"
 	"go/types"
@@ -13,6 +14,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"golang.org/x/text/language"
 	"golang.org/x/text/message"
@@ -61,7 +63,7 @@ func table(t *testing.T) string {
 		}
 		files = append(files, file)
 	}
-	pkg, err := new(types.Config).Check("limits", positions, files, nil)
+	pkg, err := (&types.Config{Importer: importer.ForCompiler(positions, "source", nil)}).Check("limits", positions, files, nil)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -72,7 +74,10 @@ func table(t *testing.T) string {
 	var rows []row
 	for _, file := range files {
 		for _, decl := range file.Decls {
-			block := decl.(*ast.GenDecl)
+			block, ok := decl.(*ast.GenDecl)
+			if !ok || block.Tok != token.CONST {
+				continue
+			}
 			heading, about, _ := strings.Cut(prose(block.Doc), ".")
 			rows = append(rows, row{names: []string{"**" + heading + "**"}, about: strings.TrimSpace(about)})
 			for _, spec := range block.Specs {
@@ -103,6 +108,9 @@ func figure(limit *types.Const) string {
 	n, whole := constant.Int64Val(constant.ToInt(limit.Val()))
 	if !whole {
 		return limit.Val().String()
+	}
+	if limit.Type().String() == "time.Duration" {
+		return time.Duration(n).String()
 	}
 	unit := ""
 	if strings.HasSuffix(limit.Name(), "Bytes") {
