@@ -44,6 +44,7 @@ func TestErrorsNameTheLine(t *testing.T) {
 		{head + "  - write: {by: z, subject: s, predicate: p, object: o}", "one of the agents: admin, a, b"},
 		{head + "  - write: {by: a, on: b, subject: s, predicate: p, object: o}", `a is not on "b"`},
 		{head + "  - delete: {by: a, subject: s, predicate: p, object: o}", "use remove"},
+		{head + "  - remove: {by: a, subject: s, predicate: p, object: o, confidence: 1}", "takes no confidence"},
 		{head + "  - write:\n      by: a\n      confidence: high", `line 6: "high" is not a number`},
 		{head + strings.Repeat("  - heal\n", limits.ScenarioSteps), "the limit is 5000"},
 		{head + strings.Repeat("#", limits.ScenarioBytes), "over the limit"},

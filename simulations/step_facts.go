@@ -51,7 +51,7 @@ func (w Delete) op() crdt.Op  { return crdt.Delete(w.Subject, w.Predicate, Write
 func (w Write) check(c *cast) error   { return w.checkOp(c, w.op()) }
 func (w Correct) check(c *cast) error { return Write(w).check(c) }
 func (w Add) check(c *cast) error     { return Write(w).checkOp(c, w.op()) }
-func (w Remove) check(c *cast) error  { return Write(w).checkOp(c, w.op()) }
+func (w Remove) check(c *cast) error  { return Write(w).checkRemoval(c, w.op()) }
 func (w Retract) check(c *cast) error { return Write(w).checkClearing(c, w.op()) }
 func (w Delete) check(c *cast) error  { return Write(w).checkClearing(c, w.op()) }
 
@@ -65,6 +65,13 @@ func (w Write) checkOp(c *cast, op crdt.Op) error {
 func (w Write) checkClearing(c *cast, op crdt.Op) error {
 	if w.Object != "" {
 		return errors.New("it takes no object, since it clears every value: to take out one added value, use remove")
+	}
+	return w.checkRemoval(c, op)
+}
+
+func (w Write) checkRemoval(c *cast, op crdt.Op) error {
+	if w.Confidence != nil {
+		return errors.New("it takes no confidence, since it claims nothing")
 	}
 	return w.checkOp(c, op)
 }
