@@ -146,7 +146,7 @@ func precheck(in *httpapi.FactRequest) error {
 	if err == nil {
 		_, err = crdt.Prepare([]crdt.Op{op})
 	}
-	return cmp.Or(badNamespace, err)
+	return cmp.Or(badNamespace, err, in.Check())
 }
 
 // readObject reads no more than it takes to see that a file is past the limit.

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/gofrs/flock"
+	"github.com/multiformats/go-multiaddr"
 	"github.com/spf13/cobra"
 
 	"github.com/factmesh/factmesh/internal/durable"
@@ -52,6 +53,11 @@ it writes api.json there, with the API's URL and a token. SIGTERM stops it clean
   peerd run --dir ./second --join "$(peerd invite writer --write 'facts/*')"`,
 		Args: arguments(0, 0),
 		RunE: func(cmd *cobra.Command, _ []string) error {
+			for _, addr := range f.listen { // Open would find out only after founding a network.
+				if _, err := multiaddr.NewMultiaddr(addr); err != nil {
+					return fmt.Errorf("%w: the form is %s", err, reachableFlag)
+				}
+			}
 			options := []peer.Option{peer.Name(f.name), peer.Listen(f.listen...), peer.Connect(f.peers...)}
 			if cmd.Flags().Changed("join") { // An empty ticket must not found a network.
 				options = append(options, peer.Join(f.join))

@@ -92,7 +92,7 @@ type BatchReply struct {
 }
 
 func (a *api) batch(ctx context.Context, as *peer.Agent, in *BatchRequest) (reply BatchReply, err error) {
-	if err := in.check(); err != nil {
+	if err := in.Check(); err != nil {
 		return reply, err
 	}
 	ops := make([]crdt.Op, len(in.Facts))

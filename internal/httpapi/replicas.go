@@ -20,8 +20,8 @@ type Durability struct {
 	Timeout  *Duration `json:"timeout,omitempty" doc:"How long to wait for them; 30s if left out."`
 }
 
-// check comes before the write, so that a bad request writes nothing.
-func (d Durability) check() error {
+// Check comes before the write, so that a bad request writes nothing.
+func (d Durability) Check() error {
 	if d.Replicas < 0 {
 		return crdt.Invalid("replicas", "is %d, and must not be negative", d.Replicas)
 	}
@@ -73,7 +73,7 @@ type waitRequest struct {
 }
 
 func (a *api) wait(ctx context.Context, as *peer.Agent, in *waitRequest) (none, error) {
-	if err := in.check(); err != nil {
+	if err := in.Check(); err != nil {
 		return none{}, err
 	}
 	return none{}, a.replicate(ctx, as, in.Durability, []crdt.Result{{ID: in.ID}})
