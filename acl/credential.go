@@ -3,7 +3,6 @@ package acl
 import (
 	"crypto/ed25519"
 	"fmt"
-	"slices"
 
 	"github.com/factmesh/factmesh/eventlog/delta"
 	"github.com/factmesh/factmesh/hlc"
@@ -28,7 +27,7 @@ func Found(founder *Identity, admin delta.Author, name string, now hlc.Timestamp
 	g := genesis.Delta()
 	appointment, err := founder.Sign(
 		delta.Header{Network: g.ID, Grant: g.OpID(0), Parents: []delta.ID{g.ID}, Stamp: now.Next()},
-		[]delta.Op{Grant{Access: Access{Admin, "*"}, Key: admin, Name: name}.Op()})
+		[]delta.Op{Grant{Access: Access{Right: Admin, Pattern: "*"}, Key: admin, Name: name}.Op()})
 	if err != nil {
 		return delta.ID{}, nil, err
 	}
@@ -37,12 +36,19 @@ func Found(founder *Identity, admin delta.Author, name string, now hlc.Timestamp
 
 // Chain returns the IDs of the deltas in key's credential, or nothing if key is
 // not a member.
-func (p *Policy) Chain(key delta.Author) (chain []delta.ID) {
-	for g := p.grantFor(Caller{Key: key}, Member, ""); g != nil; g = g.under {
-		chain = append(chain, g.id.Delta)
+func (p *Policy) Chain(key delta.Author) []delta.ID {
+	if g := p.grantFor(Caller{Key: key}, Member, ""); g != nil {
+		return g.chain()
 	}
-	slices.Reverse(chain)
-	return chain
+	return nil
+}
+
+// chain returns the deltas from genesis to the act.
+func (a *act) chain() []delta.ID {
+	if a.under == nil {
+		return []delta.ID{a.id.Delta}
+	}
+	return append(a.under.chain(), a.id.Delta)
 }
 
 // replay checks a chain and folds it into a policy of its own.
@@ -69,6 +75,9 @@ func (c Credential) replay(network delta.ID) (*Policy, error) {
 // Recognize returns the name of key if it is a member, going by this policy
 // first and by the credential where the policy has not heard of it.
 func (p *Policy) Recognize(network delta.ID, key delta.Author, c Credential) (string, error) {
+	if p.Noticed(key) {
+		return "", ErrRemoved
+	}
 	if p.May(Caller{Key: key}, Member, "") {
 		return p.Name(key), nil
 	}
@@ -80,22 +89,27 @@ func (p *Policy) Recognize(network delta.ID, key delta.Author, c Credential) (st
 	if g == nil {
 		return "", ErrStranger
 	}
-	// A grant that is not held cannot be an ancestor of a revocation that is.
-	// So it stands only if what it rests on is live, and its key is not banned.
+	if !p.stands(g) {
+		return "", ErrRemoved
+	}
+	return shown.Name(key), nil
+}
+
+// stands reports whether a grant from a replayed chain is live as far as p knows.
+// One that is not held cannot be an ancestor of a revocation that is. So it
+// stands only if what it rests on is live, and its key is not banned.
+func (p *Policy) stands(g *grant) bool {
 	for ; g != nil; g = g.under {
 		if held := p.grants[g.id]; held != nil {
-			if !held.live() {
-				return "", ErrRemoved
-			}
-			break
+			return held.live()
 		}
 		if m := p.members[g.Key]; m != nil {
 			for range (&grant{Grant: g.Grant, holder: m}).binding {
-				return "", ErrRemoved
+				return false
 			}
 		}
 	}
-	return shown.Name(key), nil
+	return true
 }
 
 // Proof shows that the sender on one link holds an agent's key.

@@ -13,6 +13,8 @@ var (
 	ErrRemoved = fmt.Errorf("%w: the agent was removed from the network", ErrDenied)
 	// ErrStranger means that a key is not known to be a member.
 	ErrStranger = errors.New("not a member of this network")
+	// ErrUnknownAgent means that no agent has the name or key given.
+	ErrUnknownAgent = errors.New("no such agent in the network")
 	// ErrNoGrant means that a delta names no grant that lets its author store it.
 	ErrNoGrant = errors.New("delta without a grant")
 	// ErrTicket matches a ticket that is mistyped, unknown, used or expired.

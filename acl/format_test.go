@@ -114,7 +114,7 @@ func TestPolicyBytes(t *testing.T) {
 	sameBytes(t, "the genesis grant", l.deltas[0].Ops[0].Content, unhex("a3 01 67", hexOf("founder"), "03", founder, "04 67", hexOf("founder")))
 	sameBytes(t, "an appointment", l.deltas[1].Ops[0].Content, unhex("a4 01 65", hexOf("admin"), "02 612a 03", admin, "04 65", hexOf("admin")))
 	sameBytes(t, "a ban", acl.BanOp(l.admin.Key()).Content, unhex("a1 01", admin))
-	sameBytes(t, "a revocation", acl.RevokeOp(nil).Content, nil)
+	sameBytes(t, "a revocation", acl.RevokeOps([]delta.OpID{{}})[0].Content, nil)
 
 	id := delta.ID(sha256.Sum256(append([]byte("factmesh key \x01n"), fixedSecret...)))
 	ops := l.newKeyOps()

@@ -62,7 +62,7 @@ func FuzzPolicyOps(f *testing.F) {
 	writer, seeds := fixedIdentity(3), newFixedLog(f)
 	request, _ := seeds.keyring.Request("n", delta.ID{1})
 	for _, op := range append(seeds.newKeyOps(), request.Ops[0], seeds.deltas[0].Ops[0], seeds.deltas[1].Ops[0],
-		grantTo(fixedIdentity(4), "other", acl.Read), acl.RevokeOp(nil), acl.BanOp(seeds.admin.Key()), acl.BanOp(writer.Key())) {
+		grantTo(fixedIdentity(4), "other", acl.Read), delta.Op{Kind: delta.Revoke}, acl.BanOp(seeds.admin.Key()), acl.BanOp(writer.Key())) {
 		f.Add(true, byte(op.Kind), op.Content)
 		f.Add(false, byte(op.Kind), op.Content)
 	}

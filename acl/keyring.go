@@ -79,7 +79,7 @@ func (k *Keyring) Apply(d *delta.Delta, pos int) (gained []*ContentKey) {
 		content, _ := decode(&d.Ops[i], k.policy.Right(d.Grant))
 		switch c := content.(type) {
 		case newKey:
-			a := announcement{c, act{d.OpID(i), k.policy.grants[d.Grant], pos}}
+			a := announcement{c, act{d.OpID(i), k.policy.grants[d.Grant], pos, d.Stamp}}
 			k.announced[d.Namespace] = append(k.announced[d.Namespace], a)
 		case share:
 			k.noteAnswer(d.Author, c)

@@ -17,6 +17,9 @@ type Caller struct {
 // Authorize returns the grant under which c has right on ns, which is empty for
 // a right on the network.
 func (p *Policy) Authorize(c Caller, right Right, ns string) (delta.OpID, error) {
+	if right != Read && right != Member && p.Noticed(c.Key) {
+		return delta.OpID{}, ErrRemoved
+	}
 	if g := p.grantFor(c, right, ns); g != nil {
 		return g.id, nil
 	}
@@ -29,7 +32,7 @@ func (p *Policy) Authorize(c Caller, right Right, ns string) (delta.OpID, error)
 	return delta.OpID{}, &DeniedError{p.Name(c.Key), right, ns}
 }
 
-// May reports whether Authorize would succeed.
+// May reports whether the log gives c right on ns.
 func (p *Policy) May(c Caller, right Right, ns string) bool { return p.grantFor(c, right, ns) != nil }
 
 // grantFor prefers a grant of exactly the right asked for, so that revoking
@@ -42,21 +45,13 @@ func (p *Policy) grantFor(c Caller, right Right, ns string) (found *grant) {
 	}
 	for _, g := range m.grants {
 		if allows(g.Access) && g.live() {
-			if g.Right == right {
+			if g.Right == right && !g.isMarker() {
 				return g
 			}
 			found = cmp.Or(found, g)
 		}
 	}
 	return found
-}
-
-// Name returns the label of key, or the start of the key if it has none.
-func (p *Policy) Name(key delta.Author) string {
-	if m := p.members[key]; m != nil && m.name != "" {
-		return m.name
-	}
-	return key.String()[:12]
 }
 
 // Held is a grant in the log.
@@ -102,7 +97,7 @@ type Agent struct {
 // Agents lists everyone who is or was a member, by name and then key.
 func (p *Policy) Agents() (agents []Agent) {
 	for key, m := range p.members {
-		if !slices.ContainsFunc(m.grants, func(g *grant) bool { return g.Right != Founder }) {
+		if !m.isAgent() {
 			continue
 		}
 		var live []Access
@@ -115,6 +110,46 @@ func (p *Policy) Agents() (agents []Agent) {
 	}
 	slices.SortFunc(agents, func(a, b Agent) int { return cmp.Or(cmp.Compare(a.Name, b.Name), a.Key.Compare(b.Key)) })
 	return agents
+}
+
+// Holder is an agent's rights in one namespace.
+type Holder struct {
+	Name   string       `json:"name"`
+	Key    delta.Author `json:"key"`
+	Rights []Right      `json:"rights"`
+	// Through are the grants that give them.
+	Through []Access `json:"through"`
+}
+
+// Holders lists who may do what in ns, by name and then key.
+func (p *Policy) Holders(ns string) (holders []Holder) {
+	for _, a := range p.Agents() {
+		h := Holder{Name: a.Name, Key: a.Key}
+		for _, right := range []Right{Read, Propose, Append, Write, Approve, Admin} {
+			if p.May(Caller{Key: a.Key}, right, ns) {
+				h.Rights = append(h.Rights, right)
+			}
+		}
+		for _, g := range p.members[a.Key].grants {
+			if g.Allows(Read, ns) && g.live() && !slices.Contains(h.Through, g.Access) {
+				h.Through = append(h.Through, g.Access)
+			}
+		}
+		if len(h.Rights) > 0 {
+			holders = append(holders, h)
+		}
+	}
+	return holders
+}
+
+// Admins counts the keys that are admins now.
+func (p *Policy) Admins() (count int) {
+	for key := range p.members {
+		if p.May(Caller{Key: key}, Admin, "") {
+			count++
+		}
+	}
+	return count
 }
 
 // readers lists the keys that may read ns, ascending.

@@ -3,11 +3,11 @@ package acl
 import (
 	"cmp"
 	"errors"
-	"fmt"
 	"slices"
 
 	"github.com/factmesh/factmesh/crdt"
 	"github.com/factmesh/factmesh/eventlog/delta"
+	"github.com/factmesh/factmesh/internal/limits"
 	"github.com/factmesh/factmesh/internal/wire"
 )
 
@@ -18,30 +18,15 @@ type Grant struct {
 	Name string       `cbor:"4,keyasint"`
 }
 
-// ban is the content of a delta.Ban. A delta.Revoke has none: it links to the
-// grants that it ends.
-type ban struct {
-	Key delta.Author `cbor:"1,keyasint"`
-}
-
 // Op returns the operation that makes the grant.
 func (g Grant) Op() delta.Op { return delta.Op{Kind: delta.Grant, Content: wire.Marshal(g)} }
-
-// RevokeOp returns the operation that ends grants.
-func RevokeOp(grants []delta.OpID) delta.Op {
-	return delta.Op{Kind: delta.Revoke, Links: slices.SortedFunc(slices.Values(grants), delta.OpID.Compare)}
-}
-
-// BanOp returns the operation that ends every grant to key for good, those made
-// at the same time or later too.
-func BanOp(key delta.Author) delta.Op {
-	return delta.Op{Kind: delta.Ban, Content: wire.Marshal(ban{key})}
-}
 
 // Why an admitted operation is void.
 var (
 	ErrRevoked     = errors.New("its grant was revoked by someone who had not seen it")
 	ErrBeyondRight = errors.New("it is beyond its author's right")
+	ErrTakenBack   = errors.New("an admin took it back")
+	ErrErased      = errors.New("it was erased")
 )
 
 // decode returns the content of a policy operation, or why it is void whatever
@@ -72,7 +57,8 @@ func decode(op *delta.Op, under Right) (content any, err error) {
 		content, err = unmarshal[ask](op)
 		allowed = under.Implies(Read)
 	default:
-		err = crdt.ErrUnknownKind
+		content, err = decodeAdmins(op)
+		allowed = under == Admin
 	}
 	if err == nil && !allowed {
 		err = ErrBeyondRight
@@ -83,29 +69,35 @@ func decode(op *delta.Op, under Right) (content any, err error) {
 	return content, nil
 }
 
+// decodeAdmins is decode for the operations that only admins make.
+func decodeAdmins(op *delta.Op) (any, error) {
+	wellFormed := func(err error, ok bool) error {
+		if err == nil && !ok {
+			return wire.ErrMalformed
+		}
+		return err
+	}
+	switch op.Kind {
+	case delta.TakeBack:
+		return takeBack(op.Links), nil
+	case delta.Erase:
+		c, err := unmarshal[erase](op)
+		return c, wellFormed(err, len(c.Runs) == len(op.Links))
+	case delta.SetRules:
+		c, err := unmarshal[change[Rules]](op)
+		return c, cmp.Or(err, c.Value.check(c.Name))
+	case delta.SetTrust:
+		c, err := unmarshal[change[*crdt.Weight]](op)
+		return c, wellFormed(cmp.Or(err, new(delta.Author).UnmarshalText([]byte(c.Name))), c.Value == nil || *c.Value <= crdt.MaxTrust)
+	case delta.SetRole:
+		c, err := unmarshal[change[[]Access]](op)
+		fit := len(c.Value) <= limits.Patterns && !slices.ContainsFunc(c.Value, func(a Access) bool { return !a.definable() })
+		return c, wellFormed(cmp.Or(err, crdt.CheckLabel("role", c.Name)), fit)
+	}
+	return nil, crdt.ErrUnknownKind
+}
+
 func unmarshal[T any](op *delta.Op) (v T, err error) {
 	err = wire.Unmarshal(op.Content, &v)
 	return v, err
-}
-
-// Describe says what the policy operation at index i of d does, and whom it
-// concerns. It returns no text for the handling of keys, which changes no right.
-func (p *Policy) Describe(d *delta.Delta, i int) (text string, concerns []delta.Author, void error) {
-	content, void := decode(&d.Ops[i], p.Right(d.Grant))
-	switch c := content.(type) {
-	case nil:
-		text = "nothing"
-	case Grant:
-		text, concerns = fmt.Sprintf("%s to %s", c.Access, c.Name), []delta.Author{c.Key}
-	case ban:
-		text, concerns = "removes "+p.Name(c.Key), []delta.Author{c.Key}
-	case []delta.OpID:
-		for _, g := range p.lookup(c) {
-			if text != "" {
-				text += ", "
-			}
-			text, concerns = text+fmt.Sprintf("%s from %s", g.Access, g.Name), append(concerns, g.Key)
-		}
-	}
-	return text, concerns, void
 }

@@ -13,8 +13,8 @@ import (
 	"github.com/factmesh/factmesh/lww"
 )
 
-// Policy is the fold of the grants and revocations held. Methods that only read
-// may run together; Apply needs it to itself.
+// Policy is the fold of the policy deltas held. Methods that only read may run
+// together; Apply and Heed need it to themselves.
 //
 // Deltas are known to it by their position in this peer's arrival order. That
 // is only a compact name: every verdict depends on ancestry alone, so it is the
@@ -22,6 +22,17 @@ import (
 type Policy struct {
 	grants  map[delta.OpID]*grant
 	members map[delta.Author]*member
+	notices map[delta.Author]*sighted
+
+	rules map[string]*rulebook
+	trust map[trustKey]trust
+	roles map[string]settings[[]Access]
+
+	takenBack     map[delta.ID][]*act
+	erasedRuns    map[delta.ID][]run
+	erasedRetries map[retry][]*act
+	// selective are the acts that can void part of a delta.
+	selective []selective
 }
 
 // act is an operation that was made under a grant.
@@ -29,30 +40,44 @@ type act struct {
 	id    delta.OpID
 	under *grant // nil in the genesis delta
 	pos   int
+	stamp hlc.Timestamp
+}
+
+// sighted is an act that spares what its author had seen.
+type sighted struct {
+	act
+	unseen []int // earlier arrivals that it does not descend from, ascending
+}
+
+// saw reports whether the act descends from the delta at pos.
+func (s *sighted) saw(pos int) bool {
+	_, unseen := slices.BinarySearch(s.unseen, pos)
+	return pos < s.pos && !unseen
 }
 
 type grant struct {
 	Grant
 	act
-	stamp       hlc.Timestamp
 	holder      *member
-	revocations []*revocation
-}
-
-type revocation struct {
-	act
-	unseen []int // earlier arrivals that it does not descend from, ascending
+	revocations []*sighted
 }
 
 type member struct {
-	name   string
-	grants []*grant
-	bans   []*revocation
+	name string
+	// The name comes from the latest grant, and from a void one only if there
+	// is no other.
+	counting, all lww.Register[string]
+	grants        []*grant
+	bans          []*sighted
 }
 
 // NewPolicy returns the policy of an empty log.
 func NewPolicy() *Policy {
-	return &Policy{grants: map[delta.OpID]*grant{}, members: map[delta.Author]*member{}}
+	return &Policy{
+		grants: map[delta.OpID]*grant{}, members: map[delta.Author]*member{}, notices: map[delta.Author]*sighted{},
+		rules: map[string]*rulebook{}, trust: map[trustKey]trust{}, roles: map[string]settings[[]Access]{},
+		takenBack: map[delta.ID][]*act{}, erasedRuns: map[delta.ID][]run{}, erasedRetries: map[retry][]*act{},
+	}
 }
 
 // Admit decides whether a delta may be stored, once the delta that holds its
@@ -71,52 +96,10 @@ func (p *Policy) Admit(d *delta.Delta) error {
 	if g == nil || g.Key != d.Author || !g.Allows(g.Right, d.Namespace) {
 		return ErrNoGrant
 	}
+	if d.Sealed() && g.Right == Read {
+		return ErrNoGrant // It could never count, and a reader must not fill the log.
+	}
 	return nil
-}
-
-// Doubt is the earlier deltas whose verdict a policy delta may have changed.
-type Doubt struct {
-	// All is set when an admin was removed, which can void grants and
-	// revocations, and so reach any delta.
-	All       bool
-	Positions []int
-}
-
-// Apply folds in an admitted policy delta that arrived at pos. unseen returns
-// the earlier positions that it does not descend from, ascending.
-func (p *Policy) Apply(d *delta.Delta, pos int, unseen func() []int) (doubt Doubt) {
-	var r *revocation // one serves every revocation in the delta
-	revocationAt := func(a act) *revocation {
-		if r == nil {
-			r = &revocation{a, unseen()}
-			doubt = Doubt{All: a.under.Right == Founder, Positions: r.unseen}
-		}
-		return r
-	}
-	for i := range d.Ops {
-		a := act{d.OpID(i), p.grants[d.Grant], pos}
-		content, _ := decode(&d.Ops[i], p.Right(d.Grant))
-		switch c := content.(type) {
-		case Grant:
-			g := &grant{Grant: c, act: a, stamp: d.Stamp, holder: p.member(c.Key)}
-			p.grants[a.id] = g
-			g.holder.grants = append(g.holder.grants, g)
-			g.holder.relabel()
-		case []delta.OpID:
-			for _, g := range p.lookup(c) {
-				g.revocations = append(g.revocations, revocationAt(a))
-			}
-		case ban:
-			m := p.member(c.Key)
-			m.bans = append(m.bans, revocationAt(a))
-		}
-	}
-	if doubt.All {
-		for _, m := range p.members {
-			m.relabel()
-		}
-	}
-	return doubt
 }
 
 // Right returns the right that the grant id gives. It is empty for what the
@@ -144,19 +127,13 @@ func (p *Policy) member(key delta.Author) *member {
 	return p.members[key]
 }
 
-// relabel takes the name from the latest grant, and from a void one only if
-// there is no other.
-func (m *member) relabel() {
-	var counting, all lww.Register[string]
-	for _, g := range m.grants {
-		all.Set(g.Name, g.stamp, g.id.String())
-		if g.counts() {
-			counting.Set(g.Name, g.stamp, g.id.String())
-		}
+func (m *member) label(g *grant) {
+	if m.all.Set(g.Name, g.stamp, g.id.String()); g.counts() {
+		m.counting.Set(g.Name, g.stamp, g.id.String())
 	}
 	var ok bool
-	if m.name, ok = counting.Get(); !ok {
-		m.name, _ = all.Get()
+	if m.name, ok = m.counting.Get(); !ok {
+		m.name, _ = m.all.Get()
 	}
 }
 
@@ -169,7 +146,7 @@ func (a *act) counts() bool { return a.under == nil || a.under.backs(a.pos) }
 // key cannot backdate.
 func (g *grant) backs(pos int) bool {
 	for r := range g.binding {
-		if _, unseen := slices.BinarySearch(r.unseen, pos); unseen || pos >= r.pos {
+		if !r.saw(pos) {
 			return false
 		}
 	}
@@ -177,8 +154,8 @@ func (g *grant) backs(pos int) bool {
 }
 
 // binding yields the revocations and bans that count against g.
-func (g *grant) binding(yield func(*revocation) bool) {
-	for _, list := range [...][]*revocation{g.revocations, g.holder.bans} {
+func (g *grant) binding(yield func(*sighted) bool) {
+	for _, list := range [...][]*sighted{g.revocations, g.holder.bans} {
 		for _, r := range list {
 			if r.under.Right.level() < g.Right.level() && r.counts() && !yield(r) {
 				return
@@ -196,7 +173,6 @@ func (p *Policy) Counts(id delta.OpID, pos int) bool {
 	g := p.grants[id]
 	return g == nil || g.backs(pos) // Only the genesis delta has no grant.
 }
-
 
 // epoch sums up the revocations that touch ns. A content key is used for
 // sealing only in the epoch that it was made in.

@@ -29,14 +29,16 @@ type request struct {
 	times        int
 	answered     bool
 	answeredHere bool
+	pending      bool
 }
 
 func (k *Keyring) noteRequest(rk requestKey) {
 	if k.requests[rk] == nil {
 		k.requests[rk] = new(request)
 	}
-	if k.requests[rk].times++; !slices.Contains(k.pending, rk) {
-		k.pending = append(k.pending, rk)
+	r := k.requests[rk]
+	if r.times++; !r.pending {
+		r.pending, k.pending = true, append(k.pending, rk)
 	}
 }
 
@@ -57,10 +59,10 @@ type Errand struct {
 	Ops       []delta.Op
 }
 
-// errand finds a hosted agent that may read ns.
-func (k *Keyring) errand(ns string) (Errand, bool) {
+// Errand finds a hosted agent that has right on ns.
+func (k *Keyring) Errand(right Right, ns string) (Errand, bool) {
 	for _, key := range slices.SortedFunc(maps.Keys(k.hosted), delta.Author.Compare) {
-		if g := k.policy.grantFor(Caller{Key: key}, Read, ns); g != nil {
+		if g := k.policy.grantFor(Caller{Key: key}, right, ns); g != nil && !k.policy.Noticed(key) {
 			return Errand{By: k.hosted[key], Grant: g.id, Namespace: ns}, true
 		}
 	}
@@ -79,7 +81,7 @@ func (k *Keyring) Reads(ns string) bool {
 
 // Request returns what asks for a missing key, if it is time to.
 func (k *Keyring) Request(ns string, key delta.ID) (Errand, bool) {
-	e, ok := k.errand(ns)
+	e, ok := k.Errand(Read, ns)
 	if !ok {
 		return e, false
 	}
@@ -92,14 +94,15 @@ func (k *Keyring) Request(ns string, key delta.ID) (Errand, bool) {
 func (k *Keyring) Answers() (errands []Errand) {
 	k.pending = slices.DeleteFunc(k.pending, func(rk requestKey) bool {
 		r := k.requests[rk]
-		return r.answeredHere || r.answered && r.times == 1
+		r.pending = !r.answeredHere && (!r.answered || r.times > 1)
+		return !r.pending
 	})
 	for _, rk := range k.pending {
 		key := k.Get(rk.namespace, rk.key)
 		if key == nil || !k.policy.May(Caller{Key: rk.reader}, Read, rk.namespace) {
 			continue
 		}
-		if e, ok := k.errand(rk.namespace); ok {
+		if e, ok := k.Errand(Read, rk.namespace); ok {
 			e.Ops = k.wrap(rk.reader, []*ContentKey{key})
 			errands = append(errands, e)
 		}

@@ -1,6 +1,7 @@
 package acl
 
 import (
+	"fmt"
 	"slices"
 	"strings"
 
@@ -16,7 +17,8 @@ type Right string
 const (
 	Read    Right = "read"
 	Propose Right = "propose"
-	// Append allows Add, and nothing that changes what others wrote.
+	// Append allows Add, and writing where the rules are append-only. Neither
+	// changes what others wrote.
 	Append Right = "append"
 	// Write allows every operation on facts.
 	Write   Right = "write"
@@ -59,7 +61,7 @@ func (r Right) level() int {
 
 // Needed returns the least right that allows an operation on facts.
 func Needed(kind delta.Kind) Right {
-	if kind == delta.Add {
+	if kind == delta.Add || kind == delta.Append {
 		return Append
 	}
 	return Write
@@ -98,10 +100,17 @@ type Access struct {
 	Right Right `json:"right" cbor:"1,keyasint"`
 	// Pattern is empty for Member and Founder, and "*" for Admin.
 	Pattern Pattern `json:"pattern,omitempty" cbor:"2,keyasint,omitempty"`
+	// Role is the role that the right comes with. With Member, it is the role itself.
+	Role string `json:"role,omitempty" cbor:"5,keyasint,omitempty"`
 }
 
 func (a Access) String() string {
-	if a.Pattern == "" || a.Right == Admin {
+	switch {
+	case a.isMarker():
+		return "role " + a.Role
+	case a.Role != "":
+		return fmt.Sprintf("%s %s (by role %s)", a.Right, a.Pattern, a.Role)
+	case a.Pattern == "" || a.Right == Admin:
 		return string(a.Right)
 	}
 	return string(a.Right) + " " + string(a.Pattern)
@@ -112,10 +121,16 @@ func (a Access) Allows(right Right, ns string) bool {
 	return a.Right.Implies(right) && (ns == "" || a.Pattern != "" && a.Pattern.Covers(ns))
 }
 
-// Includes reports whether a gives all that b does.
-func (a Access) Includes(b Access) bool { return a.Allows(b.Right, string(b.Pattern)) }
+// Includes reports whether a gives all that b does, and for as long: rights that
+// come with a role go with it.
+func (a Access) Includes(b Access) bool {
+	return a.Role == b.Role && a.isMarker() == b.isMarker() && a.Allows(b.Right, string(b.Pattern))
+}
 
 func (a Access) valid() bool {
+	if a.Role != "" && (a.Right.level() < Member.level() || crdt.CheckLabel("", a.Role) != nil) {
+		return false
+	}
 	switch a.Right {
 	case Member, Founder:
 		return a.Pattern == ""
@@ -135,6 +150,9 @@ type Permissions struct {
 	Append  []string `json:"append,omitempty"`
 	Write   []string `json:"write,omitempty"`
 	Approve []string `json:"approve,omitempty"`
+	// Roles name sets of rights: reader, writer, reviewer, or one that an admin
+	// has defined.
+	Roles []string `json:"roles,omitempty"`
 	// Admin can be given only by a peer that holds the founder key.
 	Admin bool `json:"admin,omitempty"`
 }
@@ -145,9 +163,18 @@ func (p *Permissions) patterns(right Right) *[]string {
 
 // List checks p and returns what it gives, without repeats.
 func (p Permissions) List() ([]Access, error) {
+	count := len(p.Read) + len(p.Propose) + len(p.Append) + len(p.Write) + len(p.Approve) + len(p.Roles)
+	if err := crdt.CheckSize("permissions", count, limits.Patterns, "patterns"); err != nil {
+		return nil, err
+	}
 	var list []Access
+	add := func(a Access) {
+		if !slices.Contains(list, a) {
+			list = append(list, a)
+		}
+	}
 	if p.Admin {
-		list = append(list, Access{Admin, "*"})
+		add(Access{Right: Admin, Pattern: "*"})
 	}
 	for _, right := range []Right{Read, Propose, Append, Write, Approve} {
 		for _, text := range *p.patterns(right) {
@@ -155,13 +182,15 @@ func (p Permissions) List() ([]Access, error) {
 			if err != nil {
 				return nil, err
 			}
-			if a := (Access{right, pattern}); !slices.Contains(list, a) {
-				list = append(list, a)
-			}
-			if err := crdt.CheckSize("permissions", len(list), limits.Patterns, "patterns or more"); err != nil {
-				return nil, err
-			}
+			add(Access{Right: right, Pattern: pattern})
 		}
+	}
+	for _, role := range p.Roles {
+		role = crdt.Normalize(role)
+		if err := crdt.CheckLabel("role", role); err != nil {
+			return nil, err
+		}
+		add(marker(role))
 	}
 	return list, nil
 }
@@ -170,16 +199,14 @@ func (p Permissions) List() ([]Access, error) {
 func PermissionsOf(list []Access) (p Permissions) {
 	for _, a := range list {
 		p.Admin = p.Admin || a.Right == Admin
-		if patterns := p.patterns(a.Right); patterns != nil && !slices.Contains(*patterns, string(a.Pattern)) {
-			*patterns = append(*patterns, string(a.Pattern))
-			slices.Sort(*patterns)
+		names, name := p.patterns(a.Right), string(a.Pattern)
+		if a.isMarker() {
+			names, name = &p.Roles, a.Role
+		}
+		if names != nil && !slices.Contains(*names, name) {
+			*names = append(*names, name)
+			slices.Sort(*names)
 		}
 	}
 	return p
-}
-
-// AgentName returns name normalised, or what is wrong with it.
-func AgentName(name string) (string, error) {
-	name = crdt.Normalize(name)
-	return name, crdt.CheckLabel("name", name)
 }

@@ -81,16 +81,25 @@ func (s *Store) node(id ID) *node {
 	return nil
 }
 
+// Operations counts those of a delta that was linked.
+func (s *Store) Operations(id delta.ID) int {
+	if o := s.origins[id]; o != nil {
+		return len(o.nodes)
+	}
+	return 0
+}
+
 // Fold gives a linked operation its content and its verdict. One that does not
-// count has no effect, but stays in its slot's history.
-func (s *Store) Fold(id ID, c *Content, counts bool) {
+// count has no effect, but stays in its slot's history. Fold reports whether the
+// operation had the other verdict before.
+func (s *Store) Fold(id ID, c *Content, counts bool) (flipped bool) {
 	n := s.node(id)
 	if n.slot != nil {
-		if n.counts != counts {
+		if flipped = n.counts != counts; flipped {
 			n.counts = counts
 			s.invalidate(n.slot)
 		}
-		return
+		return flipped
 	}
 	sl := s.slots[c.Slot]
 	if sl == nil {
@@ -107,11 +116,12 @@ func (s *Store) Fold(id ID, c *Content, counts bool) {
 	}
 	if late || !n.follows() || s.stale[sl] {
 		s.invalidate(sl)
-		return
+		return false
 	}
 	s.untally(sl)
 	sl.step(n, c)
 	s.tally(sl)
+	return false
 }
 
 func (s *Store) invalidate(sl *slot) {

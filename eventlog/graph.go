@@ -33,6 +33,8 @@ type Entry struct {
 	Size int
 
 	parents []*Entry
+	// sole is true if it descends from every earlier arrival.
+	sole bool
 }
 
 // CompareStamps orders entries the same way on every peer: by stamp, then ID.
@@ -85,7 +87,7 @@ func (g *Graph) insert(d *delta.Delta) *Entry {
 		e.parents[i] = g.byID[id]
 	}
 	g.heads = Advance(g.heads, d)
-	g.byID[d.ID] = e
+	g.byID[d.ID], e.sole = e, len(g.heads) == 1
 	return e
 }
 
@@ -133,6 +135,26 @@ func (g *Graph) Digest() (sum delta.ID) {
 	}
 	h.Sum(sum[:0])
 	return sum
+}
+
+// Past returns a test for e and the deltas that it descends from. The walk stops
+// where the log last had a single head.
+func (g *Graph) Past(e *Entry) func(*Entry) bool {
+	behind := map[*Entry]bool{e: true}
+	floor := e.Pos
+	for ; floor >= 0; floor-- {
+		x := g.At(floor)
+		if x.Pos != floor || !behind[x] {
+			continue
+		}
+		if x.sole {
+			break
+		}
+		for _, parent := range x.parents {
+			behind[parent] = true
+		}
+	}
+	return func(x *Entry) bool { return x.Pos <= floor || behind[x] }
 }
 
 // Unseen returns, ascending, the positions of the deltas that e does not

@@ -8,6 +8,7 @@ import (
 	"hash/crc32"
 	"iter"
 	"strconv"
+	"time"
 
 	"github.com/ipfs/go-datastore"
 	"github.com/ipfs/go-datastore/query"
@@ -40,6 +41,8 @@ func (s Seq) key() datastore.Key { return datastore.RawKey(fmt.Sprintf("/d/%010x
 type Record struct {
 	*delta.Delta
 	Seq Seq
+	// Received is when this peer stored it, to the millisecond.
+	Received time.Time
 }
 
 // Storage keeps deltas durably. Read may be called at any time; the other
@@ -99,8 +102,7 @@ func (s *Storage) Scan(ctx context.Context) iter.Seq2[Record, error] {
 				return
 			}
 			s.next = max(s.next, Seq(n)+1)
-			d, err := decodeRecord(Seq(n), entry.Value)
-			if !yield(Record{d, Seq(n)}, err) {
+			if !yield(decodeRecord(Seq(n), entry.Value)) {
 				return
 			}
 		}
@@ -110,10 +112,10 @@ func (s *Storage) Scan(ctx context.Context) iter.Seq2[Record, error] {
 // Append stores deltas with one sync, and returns once all are on disk. After
 // an error any of them may be there: later appends write over those, and one
 // that is left turns up in Scan.
-func (s *Storage) Append(ctx context.Context, deltas []delta.Verified) ([]Record, error) {
+func (s *Storage) Append(ctx context.Context, deltas []delta.Verified, now time.Time) ([]Record, error) {
 	records := make([]Record, len(deltas))
 	for i, v := range deltas {
-		records[i] = Record{v.Delta(), s.next + Seq(i)}
+		records[i] = Record{v.Delta(), s.next + Seq(i), now.UTC().Truncate(time.Millisecond)}
 	}
 	if err := s.put(ctx, records); err != nil {
 		return nil, fmt.Errorf("write to the log: %w", err)
@@ -122,9 +124,18 @@ func (s *Storage) Append(ctx context.Context, deltas []delta.Verified) ([]Record
 	return records, nil
 }
 
+// Replace writes other copies of deltas over their records. After an error each
+// record holds one copy or the other.
+func (s *Storage) Replace(ctx context.Context, records []Record) error {
+	if err := s.put(ctx, records); err != nil {
+		return fmt.Errorf("write over records of the log: %w", err)
+	}
+	return nil
+}
+
 func (s *Storage) put(ctx context.Context, records []Record) error {
 	if len(records) == 1 { // A batch would only add latency.
-		if err := s.store.Put(ctx, records[0].Seq.key(), encodeRecord(records[0].Delta)); err != nil {
+		if err := s.store.Put(ctx, records[0].Seq.key(), records[0].encode()); err != nil {
 			return err
 		}
 		return s.store.Sync(ctx, recordsKey)
@@ -134,7 +145,7 @@ func (s *Storage) put(ctx context.Context, records []Record) error {
 		return err
 	}
 	for _, r := range records {
-		if err := batch.Put(ctx, r.Seq.key(), encodeRecord(r.Delta)); err != nil {
+		if err := batch.Put(ctx, r.Seq.key(), r.encode()); err != nil {
 			return err
 		}
 	}
@@ -144,13 +155,35 @@ func (s *Storage) put(ctx context.Context, records []Record) error {
 	return s.store.Sync(ctx, recordsKey)
 }
 
-// Read returns the delta stored at seq.
-func (s *Storage) Read(ctx context.Context, seq Seq) (*delta.Delta, error) {
+// Read returns the record at seq.
+func (s *Storage) Read(ctx context.Context, seq Seq) (Record, error) {
 	value, err := s.store.Get(ctx, seq.key())
 	if err != nil {
-		return nil, fmt.Errorf("read record %d of the log: %w", seq, err)
+		return Record{}, fmt.Errorf("read record %d of the log: %w", seq, err)
 	}
 	return decodeRecord(seq, value)
+}
+
+func noteKey(name string) datastore.Key { return datastore.RawKey("/n/" + name) }
+
+// Note returns what SetNote kept under name, or nil.
+func (s *Storage) Note(ctx context.Context, name string) ([]byte, error) {
+	value, err := s.store.Get(ctx, noteKey(name))
+	if errors.Is(err, datastore.ErrNotFound) {
+		return nil, nil
+	}
+	return value, err
+}
+
+// SetNote durably keeps a small value of this peer's own beside the log. A nil
+// value deletes it.
+func (s *Storage) SetNote(ctx context.Context, name string, value []byte) (err error) {
+	if value == nil {
+		err = s.store.Delete(ctx, noteKey(name))
+	} else {
+		err = s.store.Put(ctx, noteKey(name), value)
+	}
+	return errors.Join(err, s.store.Sync(ctx, noteKey(name)))
 }
 
 // Discard deletes a record that the graph does not use.
@@ -158,25 +191,28 @@ func (s *Storage) Discard(ctx context.Context, seq Seq) error {
 	return s.store.Delete(ctx, seq.key())
 }
 
-// A record ends in a checksum, so that damage shows without the cost of
-// verifying a signature on every read.
-func encodeRecord(d *delta.Delta) []byte {
-	raw := d.Bytes()
-	value := append(make([]byte, 0, len(raw)+crc32.Size), raw...)
-	return binary.BigEndian.AppendUint32(value, crc32.Checksum(raw, castagnoli))
+// A record is the delta, the time received in Unix milliseconds, and a checksum,
+// so that damage shows without the cost of verifying a signature on every read.
+const timeSize = 8
+
+func (r Record) encode() []byte {
+	value := append(make([]byte, 0, len(r.Bytes())+timeSize+crc32.Size), r.Bytes()...)
+	value = binary.BigEndian.AppendUint64(value, uint64(r.Received.UnixMilli()))
+	return binary.BigEndian.AppendUint32(value, crc32.Checksum(value, castagnoli))
 }
 
-func decodeRecord(seq Seq, value []byte) (*delta.Delta, error) {
-	n := len(value) - crc32.Size
-	if n < 0 || binary.BigEndian.Uint32(value[n:]) != crc32.Checksum(value[:n], castagnoli) {
-		return nil, fmt.Errorf("%w: record %d fails its checksum", ErrDamaged, seq)
+func decodeRecord(seq Seq, value []byte) (Record, error) {
+	sum := len(value) - crc32.Size
+	n := sum - timeSize
+	if n < 0 || binary.BigEndian.Uint32(value[sum:]) != crc32.Checksum(value[:sum], castagnoli) {
+		return Record{Seq: seq}, fmt.Errorf("%w: record %d fails its checksum", ErrDamaged, seq)
 	}
 	d, err := delta.Decode(value[:n:n])
 	switch {
 	case errors.Is(err, delta.ErrVersion):
-		return nil, fmt.Errorf("%w (%w): upgrade to open it", ErrNewerFormat, err)
+		return Record{Seq: seq}, fmt.Errorf("%w (%w): upgrade to open it", ErrNewerFormat, err)
 	case err != nil:
-		return nil, fmt.Errorf("%w: record %d: %w", ErrDamaged, seq, err)
+		return Record{Seq: seq}, fmt.Errorf("%w: record %d: %w", ErrDamaged, seq, err)
 	}
-	return d, nil
+	return Record{d, seq, time.UnixMilli(int64(binary.BigEndian.Uint64(value[n:]))).UTC()}, nil
 }

@@ -7,6 +7,7 @@ import (
 	"hash/crc32"
 	"slices"
 	"testing"
+	"time"
 
 	"github.com/ipfs/go-datastore"
 
@@ -26,7 +27,7 @@ func filled(t *testing.T) datastore.Batching {
 	store := datastore.NewMapDatastore()
 	s, _ := scan(t, store)
 	for _, deltas := range [][]delta.Verified{{sign(t, 0, delta.Header{})}, {sign(t, 1, delta.Header{}), sign(t, 2, delta.Header{})}} {
-		if _, err := s.Append(t.Context(), deltas); err != nil {
+		if _, err := s.Append(t.Context(), deltas, received); err != nil {
 			t.Fatal(err)
 		}
 	}
@@ -56,7 +57,10 @@ func put(t *testing.T, store datastore.Batching, key datastore.Key, value []byte
 	}
 }
 
+var received = time.UnixMilli(0x0102030405)
+
 func checksummed(raw []byte) []byte {
+	raw = append(slices.Clone(raw), 0, 0, 0, 1, 2, 3, 4, 5)
 	return binary.BigEndian.AppendUint32(slices.Clone(raw), crc32.Checksum(raw, crc32.MakeTable(crc32.Castagnoli)))
 }
 
@@ -77,11 +81,11 @@ func TestAppendingGoesOnAfterAReopen(t *testing.T) {
 	for n := 3; n < 20; n++ { // past 16, where keys sorted wrongly would show
 		s, errs := scan(t, store)
 		v := sign(t, n, delta.Header{})
-		records, err := s.Append(t.Context(), []delta.Verified{v})
+		records, err := s.Append(t.Context(), []delta.Verified{v}, received)
 		if err = errors.Join(err, errors.Join(errs...)); err != nil || len(errs) != n {
 			t.Fatalf("%d records, want %d: %v", len(errs), n, err)
 		}
-		if d, err := s.Read(t.Context(), records[0].Seq); err != nil || d.ID != v.Delta().ID {
+		if d, err := s.Read(t.Context(), records[0].Seq); err != nil || d.ID != v.Delta().ID || !d.Received.Equal(received) {
 			t.Fatalf("read back %v, %v", d, err)
 		}
 	}

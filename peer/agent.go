@@ -3,7 +3,6 @@ package peer
 import (
 	"context"
 	"errors"
-	"time"
 
 	"github.com/factmesh/factmesh/acl"
 	"github.com/factmesh/factmesh/crdt"
@@ -39,6 +38,15 @@ func call[T any](ctx context.Context, a *Agent, f func(*Peer) (T, error)) (resul
 	}
 	result, err = f(a.peer)
 	return result, explain(err)
+}
+
+// change is call for a change of policy, which peers and watchers are told of.
+func change(ctx context.Context, a *Agent, f func(*Peer) error) error {
+	_, err := call(ctx, a, func(p *Peer) (struct{}, error) {
+		defer p.advance()
+		return struct{}{}, f(p)
+	})
+	return err
 }
 
 // explain puts an error in the terms of a hosted agent, which is no stranger.
@@ -78,11 +86,7 @@ func (a *Agent) Delete(ctx context.Context, ns, subject, predicate string, opts 
 
 // Do makes one operation.
 func (a *Agent) Do(ctx context.Context, ns string, op crdt.Op) (crdt.Result, error) {
-	results, err := a.Batch(ctx, ns, op)
-	if err != nil {
-		return crdt.Result{}, err
-	}
-	return results[0], nil
+	return last(a.Batch(ctx, ns, op))
 }
 
 // Batch makes all of ops, in order, or none. Every peer shows them together.
@@ -90,17 +94,32 @@ func (a *Agent) Do(ctx context.Context, ns string, op crdt.Op) (crdt.Result, err
 // describe the state after it. Once a batch has been queued, ctx no longer
 // interrupts it, so its error always means that nothing was written.
 func (a *Agent) Batch(ctx context.Context, ns string, ops ...crdt.Op) ([]crdt.Result, error) {
-	return call(ctx, a, func(p *Peer) (_ []crdt.Result, err error) {
-		w := &replica.Write{By: a.actor}
-		if w.Namespace, err = crdt.Namespace(ns); err != nil {
-			return nil, err
-		}
-		if w.Intents, err = crdt.Prepare(ops); err != nil {
-			return nil, err
-		}
-		p.commits.submit(w, nil, true)
-		return w.Results, w.Err
-	})
+	return call(ctx, a, func(*Peer) ([]crdt.Result, error) { return a.commit(ns, ops) })
+}
+
+func (a *Agent) commit(ns string, ops []crdt.Op) ([]crdt.Result, error) {
+	w, err := a.prepare(ns, ops)
+	if err != nil {
+		return nil, err
+	}
+	a.peer.commits.submit(w, nil, true)
+	return w.Results, w.Err
+}
+
+func (a *Agent) prepare(ns string, ops []crdt.Op) (w *replica.Write, err error) {
+	w = &replica.Write{By: a.actor}
+	if w.Namespace, err = crdt.Namespace(ns); err == nil {
+		w.Intents, err = crdt.Prepare(ops)
+	}
+	return w, err
+}
+
+// last returns the result that tells of a whole batch on one slot.
+func last(results []crdt.Result, err error) (crdt.Result, error) {
+	if err != nil {
+		return crdt.Result{}, err
+	}
+	return results[len(results)-1], nil
 }
 
 // Get returns the current values of a subject and predicate. An empty predicate
@@ -122,6 +141,8 @@ type Query struct {
 	Namespace, Subject, Predicate string
 	// Words is as for Read.
 	Words string
+	// At reads the past instead; see ReplayTo.
+	At Moment
 	// Limit, up to 1,000, makes pages. Cursor is the Next of the one before.
 	Limit  int
 	Cursor string
@@ -132,8 +153,8 @@ type FactPage struct {
 	Facts []crdt.Row `json:"facts"`
 	// Next is empty on the last page.
 	Next string `json:"next,omitempty"`
-	// Incomplete is true while a content key for the namespace is on its way,
-	// so that some writes are not shown yet.
+	// Incomplete is true while a content key, or content, is on its way, so
+	// that some writes are not shown yet.
 	Incomplete bool `json:"incomplete,omitempty"`
 }
 
@@ -153,42 +174,7 @@ func (a *Agent) List(ctx context.Context, q Query) (FactPage, error) {
 		if err != nil {
 			return FactPage{}, err
 		}
-		rows, err := p.replica.Rows(a.actor.Caller(), ns, filter, replica.Page{Limit: q.Limit, Cursor: q.Cursor})
+		rows, err := p.replica.Rows(a.actor.Caller(), ns, filter, replica.Page{Limit: q.Limit, Cursor: q.Cursor, At: q.At})
 		return FactPage{rows.Rows, rows.Next, rows.Incomplete}, err
-	})
-}
-
-// EventQuery selects events. Every field is optional.
-type EventQuery struct {
-	// Namespace may be a pattern. Without it, changes of policy are included.
-	Namespace string
-	// Agent is an author's name or key.
-	Agent string
-	Since time.Time
-	// Limit and Cursor are as in Query.
-	Limit  int
-	Cursor string
-}
-
-// EventPage is part of the audit trail.
-type EventPage struct {
-	Events []crdt.Event `json:"events"`
-	// Next is empty on the last page.
-	Next string `json:"next,omitempty"`
-}
-
-// Events returns the operations that the agent may read, those that lost or are
-// void included. They are in order of their stamps, the same on every peer. A
-// delta that arrives late takes its place in the past; Watch misses none.
-func (a *Agent) Events(ctx context.Context, q EventQuery) (EventPage, error) {
-	return call(ctx, a, func(p *Peer) (page EventPage, err error) {
-		filter := replica.EventFilter{Since: q.Since, Agent: crdt.Normalize(q.Agent)}
-		if q.Namespace != "" {
-			if filter.Namespace, err = acl.ParsePattern("namespace", q.Namespace); err != nil {
-				return page, err
-			}
-		}
-		page.Events, page.Next, err = p.replica.Events(a.actor.Caller(), filter, replica.Page{Limit: q.Limit, Cursor: q.Cursor})
-		return page, err
 	})
 }

@@ -109,7 +109,7 @@ func describe(name string, perms acl.Permissions) (string, []acl.Access, error) 
 // granting checks that a could give access, and returns the request but for its key.
 func (a *Agent) granting(name string, access []acl.Access) (replica.Granting, error) {
 	request := replica.Granting{By: a.actor, Name: name, Access: access}
-	err := a.peer.replica.Authorize(a.actor.Caller(), acl.Admin, "")
+	err := a.peer.replica.Grantable(a.actor.Caller(), access)
 	if err == nil && acl.PermissionsOf(access).Admin {
 		if request.Founder, err = a.peer.home.founder(); err == nil && request.Founder == nil {
 			err = ErrNoFounder

@@ -9,6 +9,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"time"
 
 	"github.com/ipfs/go-datastore"
 
@@ -202,7 +203,7 @@ func (h *home) unpack(ctx context.Context, in *archive.Reader) (_ LogReport, err
 		return LogReport{}, err
 	}
 	c := newLogChecker(k.Network, func(deltas []delta.Verified) error {
-		_, err := storage.Append(ctx, deltas)
+		_, err := storage.Append(ctx, deltas, time.Now())
 		return err
 	})
 	for seq := eventlog.Seq(0); readErr == nil && len(c.orphans) == 0 && c.report.err() == nil; seq++ {

@@ -162,9 +162,11 @@ func TestWritesThatOnlyTheDamagedPeerHeldSurvive(t *testing.T) {
 func editRecord(t testing.TB, dir string, seq int, edit func(raw []byte) []byte) {
 	store, key := must(diskstore.Open(filepath.Join(dir, "log"), nil)), datastore.NewKey(fmt.Sprintf("/d/%010x", seq))
 	value := must(store.Get(t.Context(), key))
-	if raw := edit(value[:len(value)-crc32.Size]); raw == nil {
+	const timeSize = 8
+	if raw := edit(value[:len(value)-timeSize-crc32.Size]); raw == nil {
 		check(store.Delete(t.Context(), key))
 	} else {
+		raw = append(raw, make([]byte, timeSize)...)
 		check(store.Put(t.Context(), key, binary.BigEndian.AppendUint32(raw, crc32.Checksum(raw, crc32.MakeTable(crc32.Castagnoli)))))
 	}
 	check(store.Close())

@@ -37,7 +37,8 @@ var (
 	// ErrNotCaughtUp means that the agent's own grant is not in the log yet, as
 	// on a peer that has kept its keys and lost its log.
 	ErrNotCaughtUp = errors.New("this peer has not yet fetched the agent's grant: connect it to another member and retry")
-	// ErrIncomplete refuses IfVersion while a content key is missing.
+	// ErrIncomplete refuses IfVersion, or the erasure of a subject, while some
+	// writes in the namespace cannot be read.
 	ErrIncomplete = replica.ErrIncomplete
 	// ErrCursor means that a watch cannot resume without the risk of a gap.
 	ErrCursor = replica.ErrCursor

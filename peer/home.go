@@ -19,11 +19,12 @@ import (
 
 // What a peer's directory holds.
 const (
-	lockFile    = "lock"
-	keysFile    = "keys.json"
-	founderFile = "founder.key"
-	addrsFile   = "addresses.json"
-	logDir      = "log"
+	lockFile     = "lock"
+	keysFile     = "keys.json"
+	founderFile  = "founder.key"
+	addrsFile    = "addresses.json"
+	refusalsFile = "refusals.json"
+	logDir       = "log"
 )
 
 // home is where a peer keeps its log, and a few small files beside it.

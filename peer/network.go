@@ -126,6 +126,7 @@ func (p *Peer) startTicks() {
 		}
 		p.advance()
 	})
+	every(func() { p.tidy(ctx) })
 	p.stopTicks = func() {
 		cancel()
 		tickers.Wait()

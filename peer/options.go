@@ -7,6 +7,8 @@ import (
 	"github.com/ipfs/go-datastore"
 	pubsub "github.com/libp2p/go-libp2p-pubsub"
 	"github.com/libp2p/go-libp2p/core/host"
+
+	"github.com/factmesh/factmesh/crdt"
 )
 
 // DefaultListen is a free port on loopback.
@@ -29,6 +31,7 @@ type options struct {
 	store  datastore.Batching
 	logger *slog.Logger
 	now    func() time.Time
+	funcs  map[string]crdt.StrategyFunc
 }
 
 // Name names the first agent of a network that Open founds. It is "admin"
@@ -84,3 +87,10 @@ func WithLogger(logger *slog.Logger) Option { return func(o *options) { o.logger
 
 // WithClock takes the time for stamps and expiry from now.
 func WithClock(now func() time.Time) Option { return func(o *options) { o.now = now } }
+
+// WithStrategy registers a function that rules can select as "func:" and its name.
+// Every peer that reads such a slot needs the same one: without it, rival claims
+// read as a dispute.
+func WithStrategy(name string, pick crdt.StrategyFunc) Option {
+	return func(o *options) { o.funcs[name] = pick }
+}

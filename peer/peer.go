@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/factmesh/factmesh/acl"
+	"github.com/factmesh/factmesh/crdt"
 	"github.com/factmesh/factmesh/internal/mesh"
 	"github.com/factmesh/factmesh/internal/protocol"
 	"github.com/factmesh/factmesh/internal/replica"
@@ -25,6 +26,7 @@ type Peer struct {
 	book    addressBook
 	commits commitQueue
 	changed signal
+	upkeep  upkeep
 
 	editing sync.Mutex // one change to keys at a time
 	keys    atomic.Pointer[keys]
@@ -45,7 +47,7 @@ type Peer struct {
 func Open(ctx context.Context, dir string, opts ...Option) (_ *Peer, err error) {
 	p := &Peer{closing: make(chan struct{})}
 	o := &p.opts
-	*o = options{name: "admin", logger: slog.New(slog.DiscardHandler), now: time.Now}
+	*o = options{name: "admin", logger: slog.New(slog.DiscardHandler), now: time.Now, funcs: map[string]crdt.StrategyFunc{}}
 	for _, opt := range opts {
 		opt(o)
 	}
@@ -88,7 +90,10 @@ func (p *Peer) start(ctx context.Context, ticket *acl.Ticket) error {
 	p.keys.Store(k)
 	cfg := replica.Config{
 		Network: k.Network, Store: p.home.store, Now: p.opts.now, Random: rand.Reader,
-		Envelope: acl.HPKE{}, Logger: p.opts.logger, Salvaged: len(p.home.damage()) > 0,
+		Envelope: acl.HPKE{}, Logger: p.opts.logger, Salvaged: len(p.home.damage()) > 0, Funcs: p.opts.funcs,
+	}
+	if _, err := p.home.load(refusalsFile, &cfg.Refusals); err != nil {
+		p.opts.logger.Warn("the record of refused writes is unreadable and starts afresh", "error", err)
 	}
 	for _, a := range k.Agents {
 		cfg.Agents = append(cfg.Agents, a.Key.Identity)
@@ -110,7 +115,7 @@ func (p *Peer) start(ctx context.Context, ticket *acl.Ticket) error {
 func (p *Peer) Close() (err error) {
 	p.closeOnce.Do(func() {
 		p.refuseCalls()
-		err = errors.Join(p.handOver(), p.stop())
+		err = errors.Join(p.handOver(), p.keepRefusals(), p.stop())
 	})
 	return err
 }

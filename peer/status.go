@@ -25,8 +25,10 @@ type Status struct {
 	Deltas int `json:"deltas"`
 	// Digest is of the log, and is equal on peers that have converged.
 	Digest string `json:"digest"`
-	// Incomplete lists the namespaces that await a content key.
+	// Incomplete lists the namespaces that await a content key or content.
 	Incomplete []string `json:"incomplete,omitempty"`
+	// Void counts the agent's own operations that were acknowledged and have no effect.
+	Void int `json:"void,omitempty"`
 	// Dropped counts, by reason, the deltas refused since the peer started.
 	Dropped map[string]uint64 `json:"dropped,omitempty"`
 	// BytesSent and BytesReceived count traffic since then.
@@ -34,6 +36,8 @@ type Status struct {
 	BytesReceived uint64 `json:"bytes_received"`
 	// Warnings say in plain words what is wrong, and what to do about it.
 	Warnings []string `json:"warnings,omitempty"`
+	// Advice names risks where nothing is wrong yet.
+	Advice []string `json:"advice,omitempty"`
 }
 
 // Neighbour is a connected peer.
@@ -61,7 +65,7 @@ func (a *Agent) Status(ctx context.Context) (Status, error) {
 			PeerID: p.ID(), Network: p.replica.Network().String(), Agent: a.name,
 			Addrs: append([]string{}, p.Addrs()...), Peers: []Neighbour{},
 			Facts: health.Facts, Deltas: health.Deltas, Digest: health.Digest.String(),
-			Incomplete: health.Incomplete, Dropped: health.Dropped,
+			Incomplete: health.Incomplete, Void: health.Void, Dropped: health.Dropped,
 			BytesSent: traffic.BytesSent, BytesReceived: traffic.BytesReceived,
 		}
 		for _, n := range p.node.Neighbours() {
@@ -88,6 +92,18 @@ func (a *Agent) warnings(s *Status, health replica.Health) {
 	if err := p.replica.Authorize(a.actor.Caller(), acl.Member, ""); err != nil {
 		s.warn("%s cannot read or write: %v", a.name, explain(err))
 	}
+	if p.replica.Noticed(a.Key()) {
+		s.warn("%s was removed from the network: it can write no more, and its writes that the removing admin had not received are void", a.name)
+	}
+	if health.Void > 0 {
+		s.warn("%d operations by %s are void; `peerd events --void` says why, and an admin can issue them again", health.Void, a.name)
+	}
+	if health.Admins == 1 {
+		s.Advice = append(s.Advice, "the network has only one admin; appoint another with `peerd admin add NAME`, and keep founder.key somewhere safe")
+	}
+	if err := p.upkeep.purgeErr.Load(); err != nil {
+		s.warn("erased content is hidden, but is still in this peer's files: %v", *err)
+	}
 	if err := p.storeErr.Load(); err != nil {
 		s.warn("deltas from other peers cannot be stored: %v", *err)
 	}
@@ -107,7 +123,7 @@ func (a *Agent) warnings(s *Status, health replica.Health) {
 		s.warn("%d operations came without their content; it is being asked for from other peers", health.Holes)
 	}
 	for _, ns := range health.Incomplete {
-		s.warn("namespace %q is incomplete until a peer that reads it passes on a content key", ns)
+		s.warn("namespace %q is incomplete until a peer that reads it passes on a key or content", ns)
 	}
 	refusals := p.node.Refusals()
 	for _, id := range slices.Sorted(maps.Keys(refusals)) {

@@ -158,6 +158,9 @@ func (a *Agent) NewToken(ctx context.Context, agent string, opts TokenOptions) (
 			if record.Within, err = opts.Within.List(); err != nil {
 				return "", err
 			}
+			if len(opts.Within.Roles) > 0 {
+				return "", crdt.Invalid("roles", "cannot narrow a token: give rights on patterns")
+			}
 			record.Within = append(record.Within, acl.Access{Right: acl.Member}) // never empty, which would mean all
 		}
 		id := strings.ToLower(rand.Text()[:12])

@@ -152,9 +152,9 @@ func (l *storedLog) check(ctx context.Context, keep func([]delta.Verified) error
 		orphans := c.orphans
 		before, c.orphans = len(orphans), nil
 		for _, o := range orphans {
-			d, err := storage.Read(ctx, o.seq)
+			record, err := storage.Read(ctx, o.seq)
 			if err == nil {
-				err = errors.Join(ctx.Err(), c.add(eventlog.Record{Delta: d, Seq: o.seq}))
+				err = errors.Join(ctx.Err(), c.add(record))
 			}
 			if err != nil {
 				return c.report, err

@@ -16,7 +16,8 @@ const (
 	FromStart = replica.FromStart
 )
 
-// Watcher follows changes to facts. It is only a place in the log: it holds up
+// Watcher follows changes to facts, and the erasures and changes of rules that
+// bear on them, which have no subject. It is only a place in the log: it holds up
 // no writer however slowly it is read, misses nothing, and needs no closing. One
 // goroutine at a time may use it.
 type Watcher struct {

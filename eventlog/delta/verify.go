@@ -71,32 +71,35 @@ func signed(id ID) []byte { return append([]byte("factmesh delta "), id[:]...) }
 
 // Without returns the same delta with holes for the operations that drop picks.
 // It is for sealed deltas only.
-func (v Verified) Without(drop func(i int) bool) Verified {
-	return v.rewrite(func(i int, op *Op) {
+func (d *Delta) Without(drop func(i int) bool) *Delta {
+	return d.rewrite(func(i int, op *Op) {
 		if drop(i) {
 			op.Hole, op.Content = new(op.contentHash()), nil
 		}
 	})
 }
 
+// Without is Delta.Without, which leaves the signature good.
+func (v Verified) Without(drop func(i int) bool) Verified { return Verified{v.d.Without(drop)} }
+
 // Filled returns the same delta with its holes filled from other, another copy
 // of it, as far as that copy goes.
 func (v Verified) Filled(other Verified) Verified {
-	return v.rewrite(func(i int, op *Op) {
+	return Verified{v.d.rewrite(func(i int, op *Op) {
 		if op.Hole != nil && other.d.ID == v.d.ID {
 			*op = other.d.Ops[i]
 		}
-	})
+	})}
 }
 
-func (v Verified) rewrite(edit func(i int, op *Op)) Verified {
-	ops := slices.Clone(v.d.Ops)
+func (d *Delta) rewrite(edit func(i int, op *Op)) *Delta {
+	ops := slices.Clone(d.Ops)
 	for i := range ops {
 		edit(i, &ops[i])
 	}
-	d, err := Decode(appendOps(slices.Clone(v.d.raw[:v.d.headerLen+ed25519.SignatureSize]), ops))
+	edited, err := Decode(appendOps(slices.Clone(d.raw[:d.headerLen+ed25519.SignatureSize]), ops))
 	if err != nil {
-		return v // The other form would pass the size limit.
+		return d // The other form would pass the size limit.
 	}
-	return Verified{d}
+	return edited
 }

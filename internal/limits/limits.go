@@ -39,6 +39,8 @@ const (
 	// Overruled bounds the losing claims that a resolution remembers, so that
 	// they fit beside its provenance.
 	Overruled = 2048
+	// Refusals bounds the record of writes refused as stale. The oldest go first.
+	Refusals = 1000
 )
 
 // What one read returns.
@@ -129,6 +131,10 @@ const (
 	// StoreCopyBytes is how much a salvage or a scrub writes with one fsync.
 	// It is small, so that the fsyncs of other writers do not queue behind it.
 	StoreCopyBytes = 1 << 20
+	// PunchBytes and PunchDeltas bound the records that an erasure writes over
+	// while writers wait.
+	PunchBytes  = 1 << 20
+	PunchDeltas = 1024
 	// StoreScrubPasses is how often a scrub catches up with writers before it
 	// stops them. Each pass copies what came during the last, so they shrink.
 	StoreScrubPasses = 3

@@ -66,7 +66,7 @@ func (n *Node) onHello(l *link, h *Hello) {
 		}
 		name, err := n.cfg.Replica.Recognize(h.Proof.Key, h.Credential)
 		if err != nil {
-			n.refuse(l, err)
+			n.expel(l, h.Proof.Key, err)
 			return
 		}
 		l.member = &neighbour{h.Proof.Key, name, h.Credential}
@@ -93,14 +93,21 @@ func (n *Node) checkMembers() {
 	n.rulings = rulings
 	for l := range n.members {
 		if _, err := n.cfg.Replica.Recognize(l.member.key, l.member.credential); err != nil {
-			n.refuse(l, err)
+			n.expel(l, l.member.key, err)
 		}
 	}
 }
 
-func (n *Node) refuse(l *link, why error) {
-	n.cfg.Logger.Debug("refused a peer", "peer", l.peer, "reason", why)
-	n.send(l, Message{Refusal: &Refusal{Reason: why.Error()}})
+// expel refuses the holder of key, with proof of its removal if the log has that.
+func (n *Node) expel(l *link, key delta.Author, why error) {
+	n.turnAway(l, &Refusal{Reason: why.Error(), Removed: key, Notice: n.cfg.Replica.Notice(key)})
+}
+
+func (n *Node) refuse(l *link, why error) { n.turnAway(l, &Refusal{Reason: why.Error()}) }
+
+func (n *Node) turnAway(l *link, r *Refusal) {
+	n.cfg.Logger.Debug("refused a peer", "peer", l.peer, "reason", r.Reason)
+	n.send(l, Message{Refusal: r})
 	n.cfg.Network.Drop(l.peer)
 	l.member, l.dialed = nil, false
 	if n.pull != nil && n.pull.from == l {
@@ -117,7 +124,14 @@ func (n *Node) onRefusal(l *link, r *Refusal) (rest func()) {
 		n.refused[l.peer] = reason
 		n.cfg.Logger.Warn("refused by a peer", "peer", l.peer, "reason", reason)
 	}
-	return nil
+	if r.Notice == nil {
+		return nil
+	}
+	return func() {
+		if err := n.cfg.Replica.Heed(r.Removed, r.Notice); err != nil {
+			n.cfg.Logger.Error("the notice of an agent's removal could not be stored", "error", err)
+		}
+	}
 }
 
 // Refusals returns, for each peer that last turned this one away, its reason.

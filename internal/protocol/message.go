@@ -44,6 +44,9 @@ type Hello struct {
 type Refusal struct {
 	Reason string `cbor:"1,keyasint"`
 	Ticket bool   `cbor:"2,keyasint,omitempty"`
+	// Notice proves that the agent Removed is a member no longer.
+	Removed delta.Author   `cbor:"3,keyasint,omitzero"`
+	Notice  acl.Credential `cbor:"4,keyasint,omitempty"`
 }
 
 // Redeem presents a ticket, and the key that its rights should go to.

@@ -72,8 +72,8 @@ func (r *Replica) resume(c acl.Caller, scope acl.Pattern, from string) (cursor, 
 	return r.parseCursor(from)
 }
 
-// Changes returns a page of the changes to facts after the cursor from, in the
-// order that they took effect here, and the cursor to go on from. They are read
+// Changes returns a page of the changes to facts and rules after the cursor from,
+// in the order that they took effect here, and the cursor to go on from. They are read
 // from the log, so a watcher holds up no writer and can fall behind any distance.
 // An empty page means that there are no more for now.
 func (r *Replica) Changes(c acl.Caller, scope acl.Pattern, from string) (changes []crdt.Change, next string, err error) {
@@ -93,7 +93,7 @@ func (r *Replica) Changes(c acl.Caller, scope acl.Pattern, from string) (changes
 			} else if e.Pos != at.Pos {
 				continue // a fuller copy, which is among the revised
 			}
-			if e.Key.IsZero() || r.journal.marks[e.Pos].at != at.Pos || !r.sees(c, scope, e) {
+			if e.Namespace == "" || r.journal.marks[e.Pos].at != at.Pos || !r.sees(c, scope, e) {
 				continue
 			}
 			if changes, err = r.appendChanges(changes, c, e, at, &left); err != nil {
@@ -112,14 +112,14 @@ func (r *Replica) appendChanges(changes []crdt.Change, c acl.Caller, e *eventlog
 	if err != nil {
 		return nil, err
 	}
-	d, err := r.read(e)
+	o, err := r.open(e)
 	if err != nil {
 		return nil, err
 	}
-	o, view := r.opener(e, d), r.view()
-	for i := at.Op; i < len(d.Ops) && !left.full(); i++ {
-		event, content, _ := r.event(c, &o, i)
-		if content == nil {
+	view := r.view()
+	for i := at.Op; i < len(o.d.Ops) && !left.full(); i++ {
+		event, content, shown := r.event(c, o, i)
+		if !shown || content == nil && o.d.Sealed() {
 			continue
 		}
 		if event.Void != "" {
@@ -131,7 +131,9 @@ func (r *Replica) appendChanges(changes []crdt.Change, c acl.Caller, e *eventlog
 			event.Op = "void"
 		}
 		change := crdt.Change{Event: event, Cursor: r.cursorAt(at.Pos, at.Item, i+1)}
-		change.Standing = facts.Standing(view, event.ID, content)
+		if content != nil {
+			change.Standing = facts.Standing(view, event.ID, content)
+		}
 		changes = append(changes, change)
 		left.spend(len(event.Object))
 	}

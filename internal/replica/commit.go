@@ -116,7 +116,7 @@ func (r *Replica) flush(g *group) error {
 		clear(g.own)
 		g.deltas, g.heads, g.holed = nil, nil, false
 	}()
-	records, err := r.storage.Append(context.Background(), g.deltas)
+	records, err := r.storage.Append(context.Background(), g.deltas, r.cfg.Now())
 	if err != nil {
 		for _, writes := range g.own {
 			fail(writes, err)

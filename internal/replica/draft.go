@@ -3,6 +3,7 @@ package replica
 import (
 	"fmt"
 	"io"
+	"slices"
 
 	"github.com/factmesh/factmesh/acl"
 	"github.com/factmesh/factmesh/crdt"
@@ -75,6 +76,11 @@ func (r *Replica) seal(g *group, writes []*Write, count, size int, pending map[a
 				op.Links = []delta.OpID{tip}
 			} else {
 				op.Links = facts.Tips(in.Slot)
+			}
+			if target := in.Undoes(); target != nil {
+				if at, found := slices.BinarySearchFunc(op.Links, *target, delta.OpID.Compare); !found {
+					op.Links = slices.Insert(op.Links, at, *target)
+				}
 			}
 			within[in.Slot], w.Results[i].ID.Index = uint32(len(ops)), uint32(len(ops))
 			ops = append(ops, op)

@@ -1,7 +1,11 @@
 package replica
 
 import (
+	"bytes"
 	"cmp"
+	"iter"
+	"maps"
+	"math"
 	"slices"
 	"sync"
 	"time"
@@ -23,12 +27,16 @@ type timeline struct {
 	next    int
 }
 
+func byStamp() *btree.BTreeG[*eventlog.Entry] {
+	less := func(a, b *eventlog.Entry) bool { return eventlog.CompareStamps(a, b) < 0 }
+	return btree.NewBTreeGOptions(less, btree.Options{NoLocks: true})
+}
+
 func (t *timeline) of(graph *eventlog.Graph) *btree.BTreeG[*eventlog.Entry] {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	if t.entries == nil {
-		less := func(a, b *eventlog.Entry) bool { return eventlog.CompareStamps(a, b) < 0 }
-		t.entries = btree.NewBTreeGOptions(less, btree.Options{NoLocks: true})
+		t.entries = byStamp()
 	}
 	for ; t.next < graph.Arrivals(); t.next++ {
 		t.entries.Load(graph.At(t.next))
@@ -38,11 +46,17 @@ func (t *timeline) of(graph *eventlog.Graph) *btree.BTreeG[*eventlog.Entry] {
 
 // EventFilter selects events. An empty field matches everything.
 type EventFilter struct {
-	// Since is the earliest time.
-	Since time.Time
+	// Since and Until are the earliest and the latest time.
+	Since, Until time.Time
 	// Agent is an author's name or key.
 	Agent     string
 	Namespace acl.Pattern
+	// Slots needs an exact Namespace, if it names anything.
+	Slots crdt.Filter
+	// Void keeps only the operations on facts that can be read and do not count.
+	Void bool
+	// Reverse puts the latest first.
+	Reverse bool
 }
 
 // authorizeScope refuses a single namespace that c may not read. A pattern is
@@ -66,8 +80,9 @@ func (r *Replica) sees(c acl.Caller, scope acl.Pattern, e *eventlog.Entry) bool 
 
 // Events returns the audit trail that c may read, in the order of stamps, which
 // is the same on every peer.
-func (r *Replica) Events(c acl.Caller, f EventFilter, page Page) (events []crdt.Event, next string, err error) {
-	left, err := page.budget()
+func (r *Replica) Events(c acl.Caller, f EventFilter, page Page) (events []crdt.Event, next string, _ error) {
+	var after crdt.ID
+	left, err := page.start(&after)
 	if err != nil {
 		return nil, "", err
 	}
@@ -76,52 +91,113 @@ func (r *Replica) Events(c acl.Caller, f EventFilter, page Page) (events []crdt.
 	if err := r.authorizeScope(c, f.Namespace); err != nil {
 		return nil, "", err
 	}
-	var from *eventlog.Entry
-	var after crdt.ID
-	if page.Cursor != "" {
-		if decodeCursor(page.Cursor, &after) != nil || r.graph.Get(after.Delta) == nil {
-			return nil, "", errBadCursor
-		}
-		from = r.graph.Get(after.Delta)
-	} else if !f.Since.IsZero() {
-		from = &eventlog.Entry{Stamp: hlc.At(f.Since)}
+	entries, only, err := r.candidates(&f, r.graph.Get(after.Delta))
+	if err != nil {
+		return nil, "", err
+	} else if page.Cursor != "" && r.graph.Get(after.Delta) == nil {
+		return nil, "", errBadCursor
 	}
-	visit := func(e *eventlog.Entry) bool {
-		if !r.sees(c, f.Namespace, e) || f.Agent != "" && f.Agent != r.policy.Name(e.Author) && f.Agent != e.Author.String() {
-			return true
+	for e := range entries {
+		if !r.sees(c, f.Namespace, e) || f.Void && r.voided[e] == 0 ||
+			f.Agent != "" && f.Agent != r.policy.Name(e.Author) && f.Agent != e.Author.String() {
+			continue
 		}
-		var d *delta.Delta
-		if d, err = r.read(e); err != nil {
-			return false
+		o, err := r.open(e)
+		if err != nil {
+			return nil, "", err
 		}
-		o := r.opener(e, d)
-		for i := range d.Ops {
-			if e.ID == after.Delta && i <= int(after.Index) {
+		for n := range o.d.Ops {
+			i, passed := n, n <= int(after.Index)
+			if f.Reverse {
+				i = len(o.d.Ops) - 1 - n
+				passed = i >= int(after.Index)
+			}
+			if e.ID == after.Delta && passed || only != nil && !only[o.d.OpID(i)] {
 				continue
 			}
-			event, _, shown := r.event(c, &o, i)
-			if !shown {
+			event, content, shown := r.event(c, o, i)
+			if !shown || f.Void && (content == nil || event.Void == "") {
 				continue
 			}
 			if left.full() {
-				next = encodeCursor(events[len(events)-1].ID)
-				return false
+				return events, encodeCursor(events[len(events)-1].ID), r.narrate(events)
 			}
 			left.spend(len(event.Object))
 			events = append(events, event)
 		}
-		return true
 	}
-	if ordered := r.timeline.of(&r.graph); from == nil {
-		ordered.Scan(visit)
+	return events, "", r.narrate(events)
+}
+
+// candidates yields in order the deltas within f's times, starting at from if
+// that is set. Given slots, it yields only their deltas, and says which of the
+// operations are theirs. So one slot's history costs the same in any log.
+func (r *Replica) candidates(f *EventFilter, from *eventlog.Entry) (_ iter.Seq[*eventlog.Entry], only map[crdt.ID]bool, _ error) {
+	var ordered *btree.BTreeG[*eventlog.Entry]
+	if f.Slots.Slot == (crdt.Slot{}) {
+		ordered = r.timeline.of(&r.graph)
 	} else {
-		ordered.Ascend(from, visit)
+		if f.Namespace == "" || !f.Namespace.Exact() {
+			return nil, nil, crdt.Invalid("namespace", "must be given, and not as a pattern, along with a subject or a predicate")
+		}
+		facts, err := r.facts(string(f.Namespace))
+		if err != nil {
+			return nil, nil, err
+		}
+		ordered, only = byStamp(), map[crdt.ID]bool{}
+		for _, id := range facts.History(f.Slots) {
+			ordered.Load(r.graph.Get(id.Delta))
+			only[id] = true
+		}
 	}
-	return events, next, err
+	first, last := &eventlog.Entry{Stamp: hlc.Timestamp{Wall: math.MinInt64}}, &eventlog.Entry{Stamp: hlc.Timestamp{Wall: math.MaxInt64}}
+	if !f.Since.IsZero() {
+		first.Stamp = hlc.At(f.Since)
+	}
+	if !f.Until.IsZero() {
+		last.Stamp = hlc.At(f.Until)
+	}
+	last.Stamp.Logical, last.ID = math.MaxUint32, delta.ID(bytes.Repeat([]byte{0xff}, len(last.ID)))
+	return func(yield func(*eventlog.Entry) bool) {
+		within := func(e *eventlog.Entry) bool {
+			return eventlog.CompareStamps(first, e) <= 0 && eventlog.CompareStamps(e, last) <= 0 && yield(e)
+		}
+		if f.Reverse {
+			ordered.Descend(cmp.Or(from, last), within)
+		} else {
+			ordered.Ascend(cmp.Or(from, first), within)
+		}
+	}, only, nil
+}
+
+// narrate says what each event came to.
+func (r *Replica) narrate(events []crdt.Event) error {
+	counting := map[string][]*crdt.Event{}
+	for i := range events {
+		switch e := &events[i]; {
+		case e.Void != "":
+			e.Action = crdt.Voided
+		case e.Detail != "":
+			e.Action = crdt.PolicyChanged
+		default:
+			counting[e.Namespace] = append(counting[e.Namespace], e)
+		}
+	}
+	for _, ns := range slices.Sorted(maps.Keys(counting)) {
+		facts, err := r.facts(ns)
+		if err == nil {
+			err = facts.Narrate(r.view(), counting[ns], r.shelf().load)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // event describes one operation, with its content if that can be read. Policy is
-// shown to admins and to the agents that it concerns.
+// shown to admins and to the agents that it concerns, and that of one namespace to
+// its readers.
 func (r *Replica) event(c acl.Caller, o *opener, i int) (event crdt.Event, content *crdt.Content, shown bool) {
 	d := o.d
 	event = crdt.Event{
@@ -133,15 +209,15 @@ func (r *Replica) event(c acl.Caller, o *opener, i int) (event crdt.Event, conte
 		var opened crdt.Content
 		if opened, void = o.content(i); void == nil {
 			opened.Describe(&event)
-			content, void = &opened, o.verdict(i)
+			content, void = &opened, o.verdict(&opened)
 		}
 		shown = true
 	} else {
 		var concerns []delta.Author
-		if event.Detail, concerns, void = r.policy.Describe(d, i); !o.counts {
-			void = cmp.Or(void, acl.ErrRevoked)
-		}
-		shown = event.Detail != "" && (r.policy.May(c, acl.Admin, "") || c.Within == nil && slices.Contains(concerns, c.Key))
+		event.Detail, concerns, void = r.policy.Describe(d, i)
+		void = cmp.Or(void, o.void)
+		shown = event.Detail != "" &&
+			(d.Namespace != "" && len(concerns) == 0 || r.policy.May(c, acl.Admin, "") || c.Within == nil && slices.Contains(concerns, c.Key))
 	}
 	if void != nil {
 		event.Void = void.Error()

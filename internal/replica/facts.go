@@ -14,13 +14,18 @@ type Page struct {
 	Limit int
 	// Cursor is what the previous page returned as next.
 	Cursor string
+	// At, for Rows, is the moment to read.
+	At Moment
 }
 
 // budget tells when a page is full.
 type budget struct{ items, bytes int }
 
-func (p Page) budget() (budget, error) {
+// start decodes the cursor, if there is one, into after.
+func (p Page) start(after any) (budget, error) {
 	switch {
+	case p.Cursor != "" && decodeCursor(p.Cursor, after) != nil:
+		return budget{}, errBadCursor
 	case p.Limit == 0:
 		return budget{-1, -1}, nil
 	case p.Limit < 0 || p.Limit > limits.PageItems:
@@ -56,42 +61,41 @@ type Rows struct {
 	Rows []crdt.Row
 	// Next is the cursor of the next page, or empty after the last.
 	Next string
-	// Incomplete is true if some writes cannot be read for want of a key.
+	// Incomplete is true if some writes cannot be read yet.
 	Incomplete bool
 }
 
-// Rows returns the current values in ns that f selects.
-func (r *Replica) Rows(c acl.Caller, ns string, f crdt.Filter, page Page) (out Rows, err error) {
-	left, err := page.budget()
-	if err == nil && page.Cursor != "" {
-		var after crdt.Position
-		err = decodeCursor(page.Cursor, &after)
-		f.After = after
-	}
+// Rows returns the values in ns that f selects, as they are or were at a moment.
+func (r *Replica) Rows(c acl.Caller, ns string, f crdt.Filter, page Page) (out Rows, _ error) {
+	left, err := page.start(&f.After)
 	if err != nil {
 		return out, err
 	}
-	r.mu.RLock()
-	defer r.mu.RUnlock()
-	if _, err := r.policy.Authorize(c, acl.Read, ns); err != nil {
-		return out, err
-	}
-	facts, err := r.facts(ns)
+	err = r.reading(c, ns, func(facts *crdt.Store) error {
+		view, err := r.viewAt(page.At)
+		if err != nil {
+			return err
+		}
+		out.Incomplete = r.incomplete(ns)
+		for row := range facts.Rows(view, f) {
+			if left.full() {
+				out.Next = encodeCursor(out.Rows[len(out.Rows)-1].Position())
+				break
+			}
+			size := len(row.Object)
+			for i := range row.Rivals {
+				size += len(row.Rivals[i].Object)
+			}
+			left.spend(size + len(row.Agreeing)*len(row.Object))
+			out.Rows = append(out.Rows, row)
+		}
+		if view.Past != nil {
+			return view.Past.Err
+		}
+		return nil
+	})
 	if err != nil {
-		return out, err
-	}
-	out.Incomplete = r.incomplete(ns)
-	for row := range facts.Rows(r.view(), f) {
-		if left.full() {
-			out.Next = encodeCursor(out.Rows[len(out.Rows)-1].Position())
-			break
-		}
-		size := len(row.Object)
-		for i := range row.Rivals {
-			size += len(row.Rivals[i].Object)
-		}
-		left.spend(size + len(row.Agreeing)*len(row.Object))
-		out.Rows = append(out.Rows, row)
+		return Rows{}, err
 	}
 	return out, nil
 }

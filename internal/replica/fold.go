@@ -2,8 +2,6 @@ package replica
 
 import (
 	"cmp"
-	"errors"
-	"fmt"
 	"maps"
 	"slices"
 
@@ -11,12 +9,6 @@ import (
 	"github.com/factmesh/factmesh/crdt"
 	"github.com/factmesh/factmesh/eventlog"
 	"github.com/factmesh/factmesh/eventlog/delta"
-)
-
-// Why an operation cannot be read, for now or for good.
-var (
-	errNoKey = errors.New("its content key has not arrived")
-	errHole  = errors.New("its content has not arrived")
 )
 
 // space is what a replica knows of one namespace.
@@ -55,18 +47,23 @@ func (r *Replica) space(ns string) *space {
 // each of which is answered before the next is applied. The caller settles.
 func (r *Replica) fold(record eventlog.Record, writes []*Write) {
 	d := record.Delta
-	refill := r.graph.Get(d.ID) != nil
+	held := r.graph.Get(d.ID)
+	refill := held != nil
+	if refill {
+		r.holes.spares[held] = append(r.holes.spares[held], held.Seq)
+	}
 	e := r.graph.Link(record)
 	r.clock.Observe(d.Stamp)
-	r.noteHoles(e, d)
-	r.journal.arrive(e, r.policy.Counts(e.Grant, e.Pos))
+	o := r.opener(e, record)
+	r.journal.arrive(e, o.void == nil)
 	if !d.Sealed() {
 		r.foldPolicy(e, d)
 		return
 	}
+	r.holes.note(e, o)
 	sp := r.space(d.Namespace)
 	switch {
-	case r.keyring.Get(d.Namespace, d.Key) != nil:
+	case o.key != nil:
 		if refill {
 			r.journal.revise(e)
 		}
@@ -96,65 +93,87 @@ func (r *Replica) fold(record eventlog.Record, writes []*Write) {
 					end++
 				}
 			}
-			r.foldOps(sp, e, d, next, end)
-			sp.err = sp.facts.Refold(r.loader())
+			r.foldOps(sp, e, o, next, end)
+			sp.err = sp.facts.Refold(r.shelf().load)
 			r.answer(w, sp, view)
 			next = end
 		}
 	}
-	r.foldOps(sp, e, d, next, len(d.Ops))
+	r.foldOps(sp, e, o, next, len(d.Ops))
 }
 
-func (r *Replica) noteHoles(e *eventlog.Entry, d *delta.Delta) {
-	delete(r.holes, e)
-	for i := range d.Ops {
-		if d.Ops[i].Hole != nil {
-			r.holes[e] = append(r.holes[e], i)
-		}
+func (r *Replica) foldOps(sp *space, e *eventlog.Entry, o *opener, from, to int) {
+	if from == 0 {
+		delete(r.voided, e)
 	}
-}
-
-func (r *Replica) foldOps(sp *space, e *eventlog.Entry, d *delta.Delta, from, to int) {
-	if from == to {
-		return
-	}
-	o := r.opener(e, d)
 	for i := from; i < to; i++ {
-		if c, err := o.content(i); err == nil {
-			sp.facts.Fold(d.OpID(i), &c, o.verdict(i) == nil)
+		c, err := o.content(i)
+		if err != nil {
+			sp.facts.Erase(o.d.OpID(i)) // in case it could be read before
+			continue
+		}
+		counts := o.verdict(&c) == nil
+		if sp.facts.Fold(o.d.OpID(i), &c, counts) {
+			r.journal.flip(e)
+		}
+		if !counts {
+			r.voided[e]++
 		}
 	}
 }
 
+// foldPolicy settles at once, so that the journal does not depend on which
+// deltas shared a commit. A failure shows when the caller settles.
 func (r *Replica) foldPolicy(e *eventlog.Entry, d *delta.Delta) {
-	r.rulings++
+	r.rulings, r.still = r.rulings+1, 0
 	doubt := r.policy.Apply(d, e.Pos, func() []int { return r.graph.Unseen(e) })
 	for _, key := range r.keyring.Apply(d, e.Pos) {
-		sp := r.space(key.Namespace())
-		if sp.facts == nil {
-			sp.facts = crdt.NewStore(key.Namespace())
-		}
-		for _, unlocked := range sp.locked[key.ID] {
-			r.journal.revise(unlocked)
-		}
-		r.revisit(sp, sp.locked[key.ID]...)
-		delete(sp.locked, key.ID)
+		r.unlock(key)
 	}
-	if doubt.All {
-		for pos := range e.Pos {
-			r.rejudge(pos)
-		}
-		return
+	for pos := 0; doubt.All && pos < e.Pos; pos++ {
+		r.rejudge(r.graph.At(pos), &doubt)
 	}
 	for _, pos := range doubt.Positions {
-		r.rejudge(pos)
+		r.rejudge(r.graph.At(pos), &doubt)
+	}
+	for _, id := range doubt.Named {
+		if named := r.graph.Get(id); named != nil {
+			r.rejudge(named, &doubt)
+		}
+	}
+	_ = r.settle()
+	if slices.ContainsFunc(d.Ops, func(op delta.Op) bool { return op.Kind == delta.Erase }) {
+		r.forgetRefusals(d.Namespace)
+	}
+	if !doubt.Ranking {
+		return
+	}
+	for ns, sp := range r.spaces {
+		if sp.facts != nil && (ns == d.Namespace || d.Namespace == "" || doubt.All) {
+			sp.facts.Reconsider(doubt.Strategy)
+		}
 	}
 }
 
-// rejudge refolds the delta at pos if its verdict has changed.
-func (r *Replica) rejudge(pos int) {
-	e := r.graph.At(pos)
-	if r.journal.judge(e, r.policy.Counts(e.Grant, e.Pos)) && r.keyring.Get(e.Namespace, e.Key) != nil {
+func (r *Replica) unlock(key *acl.ContentKey) {
+	sp := r.space(key.Namespace())
+	if sp.facts == nil {
+		sp.facts = crdt.NewStore(key.Namespace())
+	}
+	for _, e := range sp.locked[key.ID] {
+		r.journal.revise(e)
+	}
+	r.revisit(sp, sp.locked[key.ID]...)
+	delete(sp.locked, key.ID)
+}
+
+// rejudge refolds e if its verdict has changed, or that of its operations may have.
+func (r *Replica) rejudge(e *eventlog.Entry, doubt *acl.Doubt) {
+	within := doubt.Within[e.Namespace] && !e.Key.IsZero()
+	if within {
+		r.holes.unexamined[e] = true
+	}
+	if changed := r.journal.judge(e, r.verdict(e) == nil); (changed || within) && r.keyring.Get(e.Namespace, e.Key) != nil {
 		r.revisit(r.spaces[e.Namespace], e)
 	}
 }
@@ -165,7 +184,8 @@ func (r *Replica) revisit(sp *space, entries ...*eventlog.Entry) {
 
 // settle does the folding that needs the store. What fails is tried again by
 // the next change or tick.
-func (r *Replica) settle() (err error) {
+func (r *Replica) settle() error {
+	err := r.examine()
 	for _, sp := range slices.SortedFunc(maps.Keys(r.unsettled), func(a, b *space) int {
 		return cmp.Compare(a.facts.Namespace(), b.facts.Namespace())
 	}) {
@@ -179,80 +199,16 @@ func (r *Replica) settleSpace(sp *space) {
 	slices.SortFunc(sp.backlog, func(a, b *eventlog.Entry) int { return cmp.Compare(a.Pos, b.Pos) })
 	for sp.backlog = slices.Compact(sp.backlog); len(sp.backlog) > 0; sp.backlog = sp.backlog[1:] {
 		e := sp.backlog[0]
-		d, err := r.read(e)
+		o, err := r.open(e)
 		if err != nil {
 			sp.err = err
 			return
 		}
-		sp.facts.Link(d)
-		r.foldOps(sp, e, d, 0, len(d.Ops))
+		sp.facts.Link(o.d)
+		r.foldOps(sp, e, o, 0, len(o.d.Ops))
 	}
 	sp.backlog = nil
-	if sp.err = sp.facts.Refold(r.loader()); sp.err == nil {
+	if sp.err = sp.facts.Refold(r.shelf().load); sp.err == nil {
 		delete(r.unsettled, sp)
 	}
-}
-
-// loader returns a reader of content that keeps the deltas it has lately used.
-func (r *Replica) loader() func(crdt.ID) (crdt.Content, error) {
-	const keepBytes = 64 << 20
-	var kept map[delta.ID]*opener
-	size := keepBytes
-	return func(id crdt.ID) (crdt.Content, error) {
-		if kept[id.Delta] == nil {
-			e := r.graph.Get(id.Delta)
-			d, err := r.read(e)
-			if err != nil {
-				return crdt.Content{}, err
-			}
-			if size += e.Size; size > keepBytes {
-				kept, size = map[delta.ID]*opener{}, e.Size
-			}
-			kept[id.Delta] = new(r.opener(e, d))
-		}
-		return kept[id.Delta].content(int(id.Index))
-	}
-}
-
-// opener reads and judges the operations of one sealed delta.
-type opener struct {
-	d       *delta.Delta
-	key     *acl.ContentKey
-	right   acl.Right
-	counts  bool
-	scratch []byte
-}
-
-func (r *Replica) opener(e *eventlog.Entry, d *delta.Delta) opener {
-	return opener{d: d, key: r.keyring.Get(d.Namespace, d.Key), right: r.policy.Right(e.Grant), counts: r.journal.counts(e)}
-}
-
-func (o *opener) content(i int) (crdt.Content, error) {
-	op := &o.d.Ops[i]
-	switch {
-	case op.Hole != nil:
-		return crdt.Content{}, errHole
-	case o.key == nil:
-		return crdt.Content{}, errNoKey
-	}
-	var err error
-	if o.scratch, err = o.key.Open(o.scratch[:0], op.Content, &o.d.Author); err != nil {
-		return crdt.Content{}, err
-	}
-	c, err := crdt.Decode(op.Kind, o.scratch)
-	if err != nil {
-		return c, fmt.Errorf("its content is not valid: %w", err)
-	}
-	return c, nil
-}
-
-// verdict returns why a readable operation is void, or nil.
-func (o *opener) verdict(i int) error {
-	switch {
-	case !o.right.Implies(acl.Needed(o.d.Ops[i].Kind)):
-		return acl.ErrBeyondRight
-	case !o.counts:
-		return acl.ErrRevoked
-	}
-	return nil
 }

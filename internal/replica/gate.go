@@ -77,7 +77,7 @@ func (r *Replica) Inspect(raw []byte) (v delta.Verified, err error) {
 
 // improves reports whether d has content that the stored copy e lacks.
 func (r *Replica) improves(e *eventlog.Entry, d *delta.Delta) bool {
-	return slices.ContainsFunc(r.holes[e], func(i int) bool { return i < len(d.Ops) && d.Ops[i].Hole == nil })
+	return slices.ContainsFunc(r.holes.withheld[e], func(i int) bool { return i < len(d.Ops) && d.Ops[i].Hole == nil })
 }
 
 // missing returns a delta that d needs and that is neither held nor staged.
@@ -133,6 +133,9 @@ func (r *Replica) stage(g *group, v delta.Verified) error {
 	d := v.Delta()
 	if err := r.policy.Admit(d); err != nil {
 		return err
+	}
+	if erased := r.policy.Erased(d); erased != nil {
+		v = v.Without(func(i int) bool { return erased[i] })
 	}
 	g.deltas, g.staged[d.ID], g.holed = append(g.deltas, v), true, g.holed || d.HasHoles()
 	return nil

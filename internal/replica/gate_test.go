@@ -1,6 +1,7 @@
 package replica_test
 
 import (
+	"errors"
 	"maps"
 	"slices"
 	"strings"
@@ -43,8 +44,7 @@ func TestContentThatCannotCountIsStoredAndVoid(t *testing.T) {
 	reader, appender, writer := w.join("r", acl.Read), w.join("p", acl.Append), w.join("w", acl.Write)
 	theirs := must(delta.Decode(appender.sealed(0, crdt.Add(fact("t", "copied")))))
 	for want, raw := range map[string][]byte{
-		"beyond its author's right": reader.sealed(0, crdt.Add(fact("s", "y"))),
-		"beyond":                    appender.sealed(0, crdt.Delete("s", "p")),
+		"beyond its author's right": appender.sealed(0, crdt.Delete("s", "p")),
 		"does not decrypt":          writer.sign(delta.Header{Namespace: ns, Key: theirs.Key}, theirs.Ops...),
 	} {
 		a.take(raw)
@@ -54,6 +54,9 @@ func TestContentThatCannotCountIsStoredAndVoid(t *testing.T) {
 		if !slices.ContainsFunc(events, func(e crdt.Event) bool { return e.ID == id && strings.Contains(e.Void, want) }) {
 			t.Errorf("no event is void as %q", want)
 		}
+	}
+	if _, err := a.Inspect(reader.sealed(0, crdt.Add(fact("s", "y")))); !errors.Is(err, acl.ErrNoGrant) {
+		t.Errorf("a reader's write: got %v, want it dropped", err)
 	}
 	a.expect("s=x")
 }

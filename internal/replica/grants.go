@@ -2,6 +2,7 @@ package replica
 
 import (
 	"errors"
+	"fmt"
 	"slices"
 
 	"github.com/factmesh/factmesh/acl"
@@ -9,11 +10,11 @@ import (
 )
 
 // ErrNoFounder refuses to appoint or remove an admin without the founder key.
-var ErrNoFounder = errors.New("only the founder key appoints and removes admins, and this peer does not hold it")
+var ErrNoFounder = errors.New("only the founder key appoints and removes admins: pass it, or act on the peer that holds it")
 
 // Granting asks for rights to be given to a key.
 type Granting struct {
-	// By must be an admin.
+	// By must be an admin, unless Access is only Admin.
 	By Actor
 	// Founder is needed if Access holds Admin.
 	Founder *acl.Identity
@@ -30,39 +31,80 @@ type Granting struct {
 func (r *Replica) Grant(req Granting) error {
 	r.writing.Lock()
 	defer r.writing.Unlock()
-	under, err := r.policy.Authorize(req.By.Caller(), acl.Admin, "")
+	held := r.policy.Grants(req.Key)
+	if r.policy.Banned(req.Key) || len(held) > 0 && !r.policy.May(acl.Caller{Key: req.Key}, acl.Member, "") {
+		return acl.ErrRemoved
+	}
+	wanted, byAdmin := req.Access, r.policy.May(req.By.Caller(), acl.Admin, "")
+	if byAdmin || req.Founder == nil {
+		wanted = append([]acl.Access{{Right: acl.Member}}, wanted...)
+	}
+	lacking, err := r.policy.Expand(acl.Lacking(held, wanted, req.Again))
 	if err != nil {
 		return err
 	}
-	held := r.policy.Grants(req.Key)
-	if len(held) > 0 && !r.policy.May(acl.Caller{Key: req.Key}, acl.Member, "") {
-		return acl.ErrRemoved
-	}
-	appointment := acl.Errand{By: req.Founder}
-	grants := acl.Errand{By: req.By.Identity, Grant: under}
-	lacking := acl.Lacking(held, append([]acl.Access{{Right: acl.Member}}, req.Access...), req.Again)
+	grants, appointment := acl.Errand{By: req.By.Identity}, acl.Errand{By: req.Founder}
 	for _, access := range lacking {
 		errand := &grants
 		if access.Right == acl.Admin {
 			errand = &appointment
-			if appointment.Grant, err = r.founderGrant(req.Founder); err != nil {
-				return err
-			}
 		}
 		errand.Ops = append(errand.Ops, acl.Grant{Access: access, Key: req.Key, Name: req.Name}.Op())
 	}
-	// Keys go in a delta of their own, to keep the credential small.
-	keys := acl.Errand{By: req.By.Identity, Grant: under, Ops: r.keyring.Share(req.Key, lacking)}
+	if err := r.empower(req.By, &grants, &appointment); err != nil {
+		return err
+	}
+	// Keys go in a delta of their own, to keep the credential small. With no
+	// admin here to share them, the new one asks for them.
+	keys := acl.Errand{By: grants.By, Grant: grants.Grant}
+	if byAdmin {
+		keys.Ops = r.keyring.Share(req.Key, lacking)
+	}
 	return r.enact(grants, appointment, keys)
 }
 
-func (r *Replica) founderGrant(founder *acl.Identity) (delta.OpID, error) {
-	if founder != nil {
-		if id, err := r.policy.Authorize(acl.Caller{Key: founder.Key()}, acl.Founder, ""); err == nil {
-			return id, nil
-		}
+// empower finds the grants for an admin's errand and a founder's. by need not be
+// an admin if a founder key is at hand and that is enough.
+func (r *Replica) empower(by Actor, admins, founders *acl.Errand) (err error) {
+	admins.Grant, err = r.policy.Authorize(by.Caller(), acl.Admin, "")
+	switch {
+	case err != nil && (len(admins.Ops) > 0 || founders.By == nil):
+		return err
+	case err == nil && len(founders.Ops) == 0:
+		return nil
+	case founders.By == nil:
+		return ErrNoFounder
 	}
-	return delta.OpID{}, ErrNoFounder
+	if founders.Grant, err = r.policy.Authorize(acl.Caller{Key: founders.By.Key()}, acl.Founder, ""); err != nil {
+		return fmt.Errorf("%w (the key at hand is another network's)", ErrNoFounder)
+	}
+	return nil
+}
+
+// Find returns the key and the name of the agent that who means.
+func (r *Replica) Find(who string) (delta.Author, string, error) {
+	r.mu.RLock()
+	defer r.mu.RUnlock()
+	key, err := r.policy.Find(who)
+	return key, r.policy.Name(key), err
+}
+
+// Grantable returns why c could not give access, or nil.
+func (r *Replica) Grantable(c acl.Caller, access []acl.Access) error {
+	return r.consult(c, acl.Admin, "", func() error {
+		_, err := r.policy.Expand(access)
+		return err
+	})
+}
+
+// Holders lists who may do what in ns: everyone to an admin, else c alone.
+func (r *Replica) Holders(c acl.Caller, ns string) (holders []acl.Holder, err error) {
+	err = r.consult(c, acl.Read, ns, func() error {
+		admin := r.policy.May(c, acl.Admin, "")
+		holders = slices.DeleteFunc(r.policy.Holders(ns), func(h acl.Holder) bool { return !admin && (h.Key != c.Key || c.Within != nil) })
+		return nil
+	})
+	return holders, err
 }
 
 // Authorize returns why c lacks right on ns, or nil. ns is empty for a right on

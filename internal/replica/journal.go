@@ -50,10 +50,15 @@ func (j *journal) judge(e *eventlog.Entry, counts bool) bool {
 		return false
 	}
 	if m.counts = counts; m.at != withheld {
-		m.flipped = true
-		j.revise(e)
+		j.flip(e)
 	}
 	return true
+}
+
+// flip records that the verdict on e, or on one of its operations, has changed.
+func (j *journal) flip(e *eventlog.Entry) {
+	j.marks[e.Pos].flipped = true
+	j.revise(e)
 }
 
 func (j *journal) counts(e *eventlog.Entry) bool { return j.marks[e.Pos].counts }

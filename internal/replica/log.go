@@ -52,23 +52,6 @@ func (r *Replica) Holds(ids ...delta.ID) bool {
 	return !slices.ContainsFunc(ids, func(id delta.ID) bool { return r.graph.Get(id) == nil })
 }
 
-// HoldsWhole reports whether the delta is on disk with nothing withheld.
-func (r *Replica) HoldsWhole(id delta.ID) bool {
-	r.mu.RLock()
-	defer r.mu.RUnlock()
-	e := r.graph.Get(id)
-	return e != nil && r.holes[e] == nil
-}
-
-// HoldsContent reports whether the operation's delta is held and it is no hole.
-func (r *Replica) HoldsContent(id delta.OpID) bool {
-	r.mu.RLock()
-	defer r.mu.RUnlock()
-	e := r.graph.Get(id.Delta)
-	_, hole := slices.BinarySearch(r.holes[e], int(id.Index))
-	return e != nil && !hole
-}
-
 // Size returns the length of a held delta.
 func (r *Replica) Size(id delta.ID) int {
 	r.mu.RLock()
@@ -93,23 +76,6 @@ func (r *Replica) Bytes(ids []delta.ID) ([][]byte, error) {
 	return raws, nil
 }
 
-// Holes lists the operations whose content was withheld, ascending.
-func (r *Replica) Holes() []delta.OpID {
-	r.mu.RLock()
-	defer r.mu.RUnlock()
-	return r.listHoles()
-}
-
-func (r *Replica) listHoles() (holes []delta.OpID) {
-	for e, indexes := range r.holes {
-		for _, i := range indexes {
-			holes = append(holes, delta.OpID{Delta: e.ID, Index: uint32(i)})
-		}
-	}
-	slices.SortFunc(holes, delta.OpID.Compare)
-	return holes
-}
-
 // Health is the state of a replica, as far as one caller may know it.
 type Health struct {
 	// Digest covers the deltas and any holes in them.
@@ -117,10 +83,14 @@ type Health struct {
 	Deltas int
 	// Facts counts the rows that the caller may read.
 	Facts int
-	// Incomplete lists the namespaces it may read that lack a key.
+	// Incomplete lists the namespaces it may read that lack a key or content.
 	Incomplete []string
 	// Holes counts operations whose content was withheld.
 	Holes int
+	// Void counts its own operations that have no effect.
+	Void int
+	// Admins counts the admins, for one of them.
+	Admins int
 	// Damaged counts the records that Open could not use, and Stranded those
 	// that still wait for what was lost.
 	Damaged, Stranded int
@@ -135,8 +105,16 @@ func (r *Replica) Health(c acl.Caller) Health {
 	r.mu.RLock()
 	defer r.mu.RUnlock()
 	h := Health{Digest: r.graph.Digest(), Deltas: r.graph.Len(), Damaged: r.damaged, Stranded: len(r.stranded), Dropped: map[string]uint64{}}
-	if holes := r.listHoles(); len(holes) > 0 {
+	if holes := r.holes.list(); len(holes) > 0 {
 		h.Holes, h.Digest = len(holes), sha256.Sum256(append(h.Digest[:], wire.Marshal(holes)...))
+	}
+	for e, count := range r.voided {
+		if e.Author == c.Key && (c.Within == nil || r.policy.May(c, acl.Read, e.Namespace)) {
+			h.Void += count
+		}
+	}
+	if r.policy.May(c, acl.Admin, "") {
+		h.Admins = r.policy.Admins()
 	}
 	view := r.view()
 	for _, ns := range slices.Sorted(maps.Keys(r.spaces)) {

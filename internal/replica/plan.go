@@ -10,9 +10,8 @@ import (
 	"github.com/factmesh/factmesh/eventlog/delta"
 )
 
-// ErrIncomplete refuses a version check in a namespace where some writes cannot
-// be read yet.
-var ErrIncomplete = errors.New("the namespace is incomplete: a content key has not arrived")
+// ErrIncomplete refuses what needs all of a namespace, such as a version check.
+var ErrIncomplete = errors.New("some writes cannot be read yet")
 
 type address struct {
 	namespace string
@@ -48,6 +47,7 @@ func (r *Replica) plan(writes []*Write) (ready, later []*Write) {
 		}
 		switch {
 		case err != nil:
+			r.noteRefusal(w, err)
 			fail([]*Write{w}, err)
 		case fresh:
 			rd.add(w)
@@ -125,7 +125,9 @@ func (rd *round) add(w *Write) {
 func (r *Replica) check(w *Write) (fresh bool, err error) {
 	right := acl.Append
 	for i := range w.Intents {
-		if needed := acl.Needed(w.Intents[i].Kind); needed != acl.Append {
+		in := &w.Intents[i]
+		in.Kind = r.policy.Rules(w.Namespace, in.Predicate).Kind(in.Kind)
+		if needed := acl.Needed(in.Kind); needed != acl.Append {
 			right = needed
 		}
 	}
@@ -144,10 +146,7 @@ func (r *Replica) check(w *Write) (fresh bool, err error) {
 			res.ID, res.Repeated, err = facts.Retried(w.By.Key(), tag)
 		}
 		if err == nil && !res.Repeated {
-			if in.Expected() != "" && r.incomplete(w.Namespace) {
-				return false, fmt.Errorf("%w for %q; retry once a peer that reads it has been reached", ErrIncomplete, w.Namespace)
-			}
-			err = facts.Check(view, w.By.Key(), &in.Content)
+			err = r.allow(w, &in.Content, facts, view)
 		}
 		if err != nil {
 			return false, crdt.InBatch(err, i, len(w.Intents))
@@ -155,6 +154,22 @@ func (r *Replica) check(w *Write) (fresh bool, err error) {
 		fresh = fresh || !res.Repeated
 	}
 	return fresh, nil
+}
+
+// allow holds one new operation to the rules and to its precondition.
+func (r *Replica) allow(w *Write, c *crdt.Content, facts *crdt.Store, view crdt.View) error {
+	rules := r.policy.Rules(w.Namespace, c.Predicate)
+	if err := rules.Permit(w.By.Key(), c.Kind); errors.Is(err, acl.ErrOwned) {
+		return fmt.Errorf("%w (%.80q in %q belongs to %s)", err, c.Predicate, w.Namespace, *r.policy.ByName(*rules).Owner)
+	} else if err != nil {
+		return fmt.Errorf("%w (%.80q in %q)", err, c.Predicate, w.Namespace)
+	}
+	if c.Expected() != "" {
+		if err := r.whole(w.Namespace); err != nil {
+			return err
+		}
+	}
+	return facts.Check(view, w.By.Key(), c)
 }
 
 // sealingKey returns the key for w's namespace, and makes one if none is fit.

@@ -17,8 +17,8 @@ import (
 	"github.com/factmesh/factmesh/hlc"
 )
 
-// Config is all that a replica takes from outside. Every field is needed
-// but the last two.
+// Config is all that a replica takes from outside. The fields up to Logger are
+// needed.
 type Config struct {
 	Network delta.ID
 	Store   datastore.Batching
@@ -31,6 +31,10 @@ type Config struct {
 	// Salvaged makes Open verify every signature, for a store that was put
 	// together from a damaged one.
 	Salvaged bool
+	// Funcs are the strategies that the host program has registered.
+	Funcs map[string]crdt.StrategyFunc
+	// Refusals are what KeepRefusals last saved.
+	Refusals []Refusal
 	// Verify, unless nil, takes the place of Delta.Verify at the gate, so that
 	// simulated peers can share the work.
 	Verify func(*delta.Delta, delta.ID) (delta.Verified, error)
@@ -39,16 +43,23 @@ type Config struct {
 // Replica is safe for concurrent use. Changes take turns; reads wait only for
 // the fold, never for the disk.
 type Replica struct {
-	cfg     Config
-	clock   *hlc.Clock
-	storage *eventlog.Storage
-	drops   dropCounts
+	cfg      Config
+	clock    *hlc.Clock
+	storage  *eventlog.Storage
+	drops    dropCounts
+	refusals refusals
+	// baseView is the part of a View that never changes.
+	baseView crdt.View
+	purging  sync.Mutex
 
 	// writing is held for the whole of a change. Its holder may read what mu
 	// guards without taking mu.
 	writing sync.Mutex
 	waiting waitingRoom
-	lacking map[lack]int // for how many ticks each key has been missing
+	lacking map[lack]int   // for how many ticks each key has been missing
+	sweepAt map[string]int // the tick at which each retention rule is due
+	still   int            // for how many ticks policy has not changed
+	notices map[delta.Author]acl.Credential
 
 	mu        sync.RWMutex
 	graph     eventlog.Graph
@@ -57,7 +68,8 @@ type Replica struct {
 	spaces    map[string]*space
 	unsettled map[*space]bool
 	journal   journal
-	holes     map[*eventlog.Entry][]int // the operations missing from each delta
+	holes     holes
+	voided    map[*eventlog.Entry]int // how many of its readable operations are void
 	stranded  map[delta.ID]*strandedRecord
 	timeline  timeline
 	outbox    []*delta.Delta
@@ -87,8 +99,12 @@ func Open(ctx context.Context, cfg Config) (*Replica, error) {
 		stranded:  map[delta.ID]*strandedRecord{},
 		spaces:    map[string]*space{},
 		unsettled: map[*space]bool{},
-		holes:     map[*eventlog.Entry][]int{},
+		holes:     newHoles(),
+		voided:    map[*eventlog.Entry]int{},
+		sweepAt:   map[string]int{},
+		notices:   map[delta.Author]acl.Credential{},
 	}
+	r.baseView = crdt.View{Name: r.policy.Name, Rules: r.policy, Funcs: cfg.Funcs}
 	r.keyring = acl.NewKeyring(r.policy, cfg.Envelope)
 	for _, id := range cfg.Agents {
 		r.keyring.Host(id)
@@ -109,8 +125,13 @@ func Open(ctx context.Context, cfg Config) (*Replica, error) {
 			r.unstrand(id, s)
 		}
 	}
-	if err := r.settle(); err != nil {
+	scrub, err := storage.Note(ctx, scrubNote)
+	if err := errors.Join(err, r.settle(), r.restoreNotices(ctx)); err != nil {
 		return nil, err
+	}
+	r.holes.unscrubbed, r.refusals.list = scrub != nil, cfg.Refusals
+	for e := range r.holes.unpunched { // The refusals may be older than the erasure.
+		r.forgetRefusals(e.Namespace)
 	}
 	r.Commit(nil, nil) // A stranded delta's ancestors may have come after it.
 	return r, nil
@@ -130,16 +151,14 @@ func (r *Replica) restore(record eventlog.Record) error {
 		}
 	}
 	if e := r.graph.Get(record.ID); e != nil && !r.improves(e, record.Delta) {
-		return nil // left by an append that failed
+		// It was left by an append that failed, or its content has been erased.
+		r.holes.spares[e], r.holes.unexamined[e] = append(r.holes.spares[e], record.Seq), true
+		return nil
 	}
 	if err := r.policy.Admit(record.Delta); err != nil {
 		return err
 	}
-	if r.fold(record, nil); !record.Sealed() {
-		// Catch up on what a key has unlocked, so that what follows is folded as
-		// it is scanned. A failure shows when Open settles for the last time.
-		_ = r.settle()
-	}
+	r.fold(record, nil)
 	return nil
 }
 
@@ -165,18 +184,41 @@ func (r *Replica) Host(id *acl.Identity) {
 // Network returns the ID of the genesis delta.
 func (r *Replica) Network() delta.ID { return r.cfg.Network }
 
-func (r *Replica) view() crdt.View { return crdt.View{Now: r.cfg.Now(), Name: r.policy.Name} }
-
-// read returns e's delta. A group commit serves many callers, so no one
-// caller's context may interrupt the store.
-func (r *Replica) read(e *eventlog.Entry) (*delta.Delta, error) {
-	return r.readAt(e.ID, e.Seq)
+func (r *Replica) view() crdt.View {
+	view := r.baseView
+	view.Now = r.cfg.Now()
+	return view
 }
 
-func (r *Replica) readAt(id delta.ID, seq eventlog.Seq) (*delta.Delta, error) {
-	d, err := r.storage.Read(context.Background(), seq)
-	if err == nil && d.ID != id {
-		return nil, eventlog.ErrDamaged
+// consult runs f, which must only read, if c has right on ns.
+func (r *Replica) consult(c acl.Caller, right acl.Right, ns string, f func() error) error {
+	r.mu.RLock()
+	defer r.mu.RUnlock()
+	if _, err := r.policy.Authorize(c, right, ns); err != nil {
+		return err
 	}
-	return d, err
+	return f()
+}
+
+// reading is consult for the facts of a namespace.
+func (r *Replica) reading(c acl.Caller, ns string, f func(*crdt.Store) error) error {
+	return r.consult(c, acl.Read, ns, func() error {
+		facts, err := r.facts(ns)
+		if err != nil {
+			return err
+		}
+		return f(facts)
+	})
+}
+
+// read returns e's record. A group commit serves many callers, so no one
+// caller's context may interrupt the store.
+func (r *Replica) read(e *eventlog.Entry) (eventlog.Record, error) { return r.readAt(e.ID, e.Seq) }
+
+func (r *Replica) readAt(id delta.ID, seq eventlog.Seq) (eventlog.Record, error) {
+	record, err := r.storage.Read(context.Background(), seq)
+	if err == nil && record.ID != id {
+		return eventlog.Record{}, eventlog.ErrDamaged
+	}
+	return record, err
 }

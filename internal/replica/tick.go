@@ -2,6 +2,7 @@ package replica
 
 import (
 	"cmp"
+	"fmt"
 	"maps"
 	"slices"
 
@@ -20,19 +21,24 @@ type lack struct {
 }
 
 // Tick does the upkeep that no call asks for: it requests missing keys, answers
-// others' requests, and retries what the store failed.
+// others' requests and retries what the store failed. Where an admin is hosted it
+// also applies retention rules, and aligns grants with roles.
 func (r *Replica) Tick() error {
 	r.Commit(nil, nil)
 	r.writing.Lock()
 	defer r.writing.Unlock()
 	r.waiting.tick()
 	var err error
-	if len(r.unsettled) > 0 {
+	if len(r.unsettled)+len(r.holes.unexamined) > 0 {
 		r.mu.Lock()
 		err = r.settle()
 		r.mu.Unlock()
 	}
-	errands := r.keyring.Answers()
+	errands, failed := r.retain()
+	errands, err = append(errands, r.keyring.Answers()...), cmp.Or(err, failed)
+	if r.still++; r.still == driftTicks {
+		errands = append(errands, r.align()...)
+	}
 	lacking := map[lack]int{}
 	for ns, sp := range r.spaces {
 		if len(sp.locked) > 0 && r.keyring.Reads(ns) {
@@ -54,17 +60,27 @@ func (r *Replica) Tick() error {
 			errands = append(errands, errand)
 		}
 	}
-	return cmp.Or(r.enact(errands...), err)
+	if failed := r.enact(errands...); failed != nil {
+		r.still = 0
+		return failed
+	}
+	return err
 }
 
 // matters reports whether any of these locked deltas could change a fact.
 func (r *Replica) matters(locked []*eventlog.Entry) bool {
 	return slices.ContainsFunc(locked, func(e *eventlog.Entry) bool {
-		return r.journal.counts(e) && r.policy.Right(e.Grant).Implies(acl.Append)
+		lacks := r.holes.lacks[e]
+		return r.effective(e) && (lacks == nil || slices.Contains(lacks, false))
 	})
 }
 
-// incomplete reports whether ns has writes that cannot be read for want of a key.
+func (r *Replica) effective(e *eventlog.Entry) bool {
+	return r.journal.counts(e) && r.policy.Right(e.Grant).Implies(acl.Append)
+}
+
+// incomplete reports whether ns has writes that cannot be read, for want of a key
+// or of their content.
 func (r *Replica) incomplete(ns string) bool {
 	if sp := r.spaces[ns]; sp != nil {
 		for _, locked := range sp.locked {
@@ -73,5 +89,18 @@ func (r *Replica) incomplete(ns string) bool {
 			}
 		}
 	}
+	for e := range r.holes.withheld {
+		if e.Namespace == ns && r.effective(e) {
+			return true
+		}
+	}
 	return false
+}
+
+// whole returns ErrIncomplete if ns is.
+func (r *Replica) whole(ns string) error {
+	if r.incomplete(ns) {
+		return fmt.Errorf("%w in %q; retry once a peer that has them is reached, or give them up with `peerd erase --missing`", ErrIncomplete, ns)
+	}
+	return nil
 }
