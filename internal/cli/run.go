@@ -120,10 +120,10 @@ func (a *app) daemon(ctx context.Context, f *runFlags, options []peer.Option) er
 
 // unlessStopped is for commands whose normal end is a signal.
 func unlessStopped(ctx context.Context, err error) error {
-	if stopped := ctx.Err() != nil; stopped {
-		return nil
+	if ctx.Err() == nil {
+		return err
 	}
-	return err
+	return nil
 }
 
 func listenAPI(f *runFlags) (net.Listener, error) {

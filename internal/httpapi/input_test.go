@@ -38,7 +38,7 @@ func TestBadBodiesNameTheField(t *testing.T) {
 		{"confidence", "from 0 to 1", with("confidence", -0.01)},
 		{"confidence", "must be a number", with("confidence", "0.5")},
 		{"confidence", "does not go with remove", fact("s", "p", "o", "op", "remove", "confidence", 1)},
-		{"confidance", "not a field", with("confidance", 1)},
+		{"certainty", "not a field", with("certainty", 1)},
 		{"Object", "not a field", with("Object", "o")},
 		{"subject", "duplicate", raw(`"subject":"t"`)},
 		{"if_version", "not a version", with("if_version", "")},
