@@ -99,7 +99,7 @@ func (s *Store) Conflicts(v View, f Filter) iter.Seq[Conflict] {
 func (j *judge) describeConflict(kind ConflictType) Conflict {
 	c := Conflict{
 		Namespace: j.store.namespace, Subject: j.slot.Subject, Predicate: j.slot.Predicate, Type: kind,
-		Version: j.slot.version(), Strategy: j.String(), Current: j.claimOrNil(j.winner), Disputed: j.dispute != "",
+		Version: j.slot.version(), Strategy: j.label(), Current: j.claimOrNil(j.winner), Disputed: j.dispute != "",
 	}
 	sides := j.claims
 	if kind == DeletedConflict {

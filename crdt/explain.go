@@ -2,10 +2,13 @@ package crdt
 
 import (
 	"fmt"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
 	"unicode/utf8"
+
+	"github.com/factmesh/factmesh/eventlog/delta"
 )
 
 // explain says why a live claim in the register does not stand.
@@ -14,6 +17,19 @@ func (j *judge) explain(loser *node) string {
 		return j.dispute
 	}
 	return j.describe(j.winner) + " beats " + j.describe(loser) + " because " + j.because(j.winner, loser)
+}
+
+// label describes the strategy, with agents by name.
+func (j *judge) label() string {
+	named := *j.Strategy
+	named.Authority = slices.Clone(named.Authority)
+	for i, who := range named.Authority {
+		var key delta.Author
+		if key.UnmarshalText([]byte(who)) == nil {
+			named.Authority[i] = j.view.Name(key)
+		}
+	}
+	return named.String()
 }
 
 func (j *judge) describe(n *node) string {

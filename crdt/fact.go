@@ -86,7 +86,8 @@ const None Version = "none"
 
 // Result is what became of one operation, as this peer saw it on writing.
 type Result struct {
-	ID      ID      `json:"id"`
+	// ID is zero after a dry run.
+	ID      ID      `json:"id,omitzero"`
 	Version Version `json:"version"`
 	// Won is true if the slot now reads as the operation meant it to.
 	Won bool `json:"won"`

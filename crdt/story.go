@@ -155,7 +155,7 @@ func (s *Store) Explain(v View, key Slot, load Loader, more func(*Trace) bool) (
 		j.Strategy = cmp.Or(v.Rules.Strategy(s.namespace, key.Predicate), j.Strategy)
 	}
 	x := Explanation{
-		Namespace: s.namespace, Subject: key.Subject, Predicate: key.Predicate, Strategy: j.String(), Claims: []Trace{},
+		Namespace: s.namespace, Subject: key.Subject, Predicate: key.Predicate, Strategy: j.label(), Claims: []Trace{},
 		Standing: Standing{j.claimOrNil(j.winner), sl.version(), j.conflict()}, Rationale: j.summary(),
 	}
 	dead := slices.DeleteFunc(slices.Clone(sl.history), func(n *node) bool { return n.live || !claims(n.kind) })

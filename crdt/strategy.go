@@ -38,7 +38,10 @@ const (
 	RolePrefix = "role:"
 )
 
-var builtIn = []string{ByConfidence, LWW, Freshest, Merge, ByAuthority, Vote, Manual}
+// Strategies lists the names of those that are built in.
+func Strategies() []string {
+	return []string{ByConfidence, LWW, Freshest, Merge, ByAuthority, Vote, Manual}
+}
 
 // Strategy says how rival claims are settled.
 type Strategy struct {
@@ -67,6 +70,8 @@ func (s *Strategy) String() string {
 		text += " with a half-life of " + s.HalfLife.String()
 	case len(s.Sources) > 0:
 		text += " among " + strings.Join(s.Sources, ", ")
+	case len(s.Authority) > 0:
+		text += " of " + strings.Join(s.Authority, ", then ")
 	}
 	return text
 }
@@ -75,8 +80,8 @@ func (s *Strategy) String() string {
 func (s *Strategy) Check() error {
 	name, isFunc := strings.CutPrefix(s.Name, FuncPrefix)
 	switch {
-	case !isFunc && name != "" && !slices.Contains(builtIn, name):
-		return Invalid("strategy", "is %.40q, and must be one of %s, or %sNAME", name, strings.Join(builtIn, ", "), FuncPrefix)
+	case !isFunc && name != "" && !slices.Contains(Strategies(), name):
+		return Invalid("strategy", "is %.40q, and must be one of %s, or %sNAME", name, strings.Join(Strategies(), ", "), FuncPrefix)
 	case s.HalfLife != 0 && s.Name != ByConfidence:
 		return Invalid("half_life", "is for the %s strategy only", ByConfidence)
 	case s.HalfLife != 0 && time.Duration(s.HalfLife) < time.Second:

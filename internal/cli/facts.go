@@ -70,10 +70,8 @@ func (a *app) writeCommand(op string, cmd *cobra.Command) *cobra.Command {
 	var file string
 
 	flags := cmd.Flags()
-	flags.Func("if-version", "refuse unless the slot is at this `version`; none means empty", func(v string) error {
-		in.IfVersion = new(crdt.Version(v))
-		return nil
-	})
+	versionFlag(cmd, &in.IfVersion)
+	dryRun := flags.Bool("dry-run", false, "print what it would come to, and write nothing")
 	flags.StringVar(&in.IdempotencyKey, "idempotency-key", "", "a `key` that makes repeating the command safe")
 	flags.StringVar(&in.Reason, "reason", "", "why, for the history")
 	flags.IntVar(&in.Replicas, "replicas", 0, "return once this many other peers hold the write")
@@ -105,10 +103,20 @@ func (a *app) writeCommand(op string, cmd *cobra.Command) *cobra.Command {
 		if err != nil {
 			return err
 		}
+		if *dryRun {
+			return show(cmd.Context(), a, post("/api/facts/check", httpapi.CheckRequest{Namespace: in.Namespace, Operation: in.Operation}), a.printResult)
+		}
 		a.mayFound = claims
 		return show(cmd.Context(), a, post("/api/facts", in), a.printResult)
 	}
 	return cmd
+}
+
+func versionFlag(cmd *cobra.Command, v **crdt.Version) {
+	cmd.Flags().Func("if-version", "refuse unless the slot is at this `version`; none means empty", func(text string) error {
+		*v = new(crdt.Version(text))
+		return nil
+	})
 }
 
 func provenanceFlags(cmd *cobra.Command, p *crdt.Provenance) {
@@ -180,10 +188,18 @@ func (a *app) printResult(r crdt.Result) {
 	if r.Repeated {
 		rows = append(rows, []string{"repeated", "the idempotency key had been used, so nothing was written"})
 	}
-	if c := r.Current; c != nil {
-		rows = append(rows, []string{"current", c.Object + " (" + c.Agent + ", " + number(c.Confidence) + ")"})
+	if r.Current != nil {
+		rows = append(rows, []string{"current", describeClaim(r.Current)})
 	}
-	a.table(append(rows, []string{"version", string(r.Version)}, []string{"id", r.ID.String()}))
+	id := r.ID.String()
+	if r.ID == (crdt.ID{}) {
+		id = "none: it was a dry run, and nothing was written"
+	}
+	a.table(append(rows, []string{"version", string(r.Version)}, []string{"id", id}))
+}
+
+func describeClaim(c *crdt.Claim) string {
+	return c.Object + " (" + c.Agent + ", " + number(c.Confidence) + ")"
 }
 
 func getCommand(a *app) *cobra.Command {
@@ -195,8 +211,7 @@ func getCommand(a *app) *cobra.Command {
   peerd get facts Project_Alpha has_budget --json`,
 		Args: arguments(1, 3),
 		RunE: func(cmd *cobra.Command, args []string) error {
-			r := get("/api/facts", "namespace", args[0], "subject", argument(args, 1), "predicate", argument(args, 2))
-			return list(cmd.Context(), a, r, pages, "facts", a.printFacts)
+			return list(cmd.Context(), a, getSlots("/api/facts", args), pages, "facts", a.printFacts)
 		},
 	}
 	pages.flags(cmd)
@@ -213,6 +228,13 @@ func (a *app) printFacts(page peer.FactPage) {
 	}
 	rows := [][]string{{"SUBJECT", "PREDICATE", "OBJECT", "CONFIDENCE", "AGENT", "VERSION"}}
 	for _, f := range page.Facts {
+		if f.Dispute != "" {
+			rows = append(rows, []string{f.Subject, f.Predicate, "(disputed)", "-", "-", string(f.Version)}, []string{"  disputed: " + f.Dispute})
+			for _, rival := range f.Rivals {
+				rows = append(rows, []string{"  claim: " + describeClaim(&rival.Claim)})
+			}
+			continue
+		}
 		rows = append(rows, []string{f.Subject, f.Predicate, f.Object, number(f.Confidence), f.Agent, string(f.Version)})
 		for _, rival := range f.Rivals {
 			rows = append(rows, []string{"  lost: " + rival.Rationale})

@@ -17,9 +17,10 @@ import (
 
 // The headings of the help.
 const (
-	groupPeer   = "Running a peer"
-	groupFacts  = "Facts"
-	groupAccess = "Agents and access"
+	groupPeer      = "Running a peer"
+	groupFacts     = "Facts"
+	groupConflicts = "Conflicts and history"
+	groupAccess    = "Agents and access"
 )
 
 // commands are listed in the help in this order.
@@ -42,6 +43,17 @@ var commands = []struct {
 	{groupFacts, deleteCommand},
 	{groupFacts, getCommand},
 	{groupFacts, watchCommand},
+
+	{groupConflicts, namespaceCommand},
+	{groupConflicts, trustCommand},
+	{groupConflicts, conflictsCommand},
+	{groupConflicts, resolveCommand},
+	{groupConflicts, whyCommand},
+	{groupConflicts, refusalsCommand},
+	{groupConflicts, eventsCommand},
+	{groupConflicts, replayCommand},
+	{groupConflicts, undoCommand},
+	{groupConflicts, redoCommand},
 
 	{groupAccess, inviteCommand},
 	{groupAccess, agentCommand},

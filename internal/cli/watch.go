@@ -4,7 +4,6 @@ import (
 	"bufio"
 	"bytes"
 	"context"
-	"time"
 
 	"github.com/go-json-experiment/json"
 	"github.com/spf13/cobra"
@@ -90,18 +89,12 @@ func readEvent(lines *bufio.Reader) (fields map[string][]byte, whole bool) {
 }
 
 func (a *app) printChange(c crdt.Change) {
-	var detail string
-	if c.Object != "" {
-		detail += " " + c.Object
+	what := describeEvent(&c.Event)
+	switch {
+	case c.Current != nil && c.Current.Object != c.Object:
+		what += "; now " + c.Current.Object
+	case c.Current == nil && c.ConflictType == crdt.ValueConflict && c.Op != "add":
+		what += "; no one claim stands"
 	}
-	if c.Confidence != nil {
-		detail += " (" + number(*c.Confidence) + ")"
-	}
-	if c.Void != "" {
-		detail += "; void: " + c.Void
-	}
-	if c.Current != nil && c.Current.Object != c.Object {
-		detail += "; now " + c.Current.Object
-	}
-	a.printf("%s  %s  %s  %s  %s %s%s", c.Time.UTC().Format(time.RFC3339), c.Agent, c.Op, c.Namespace, c.Subject, c.Predicate, detail)
+	a.printf("%s  %s  %s  %s  %s", instant(c.Time), c.Agent, c.Op, c.Namespace, what)
 }

@@ -17,6 +17,9 @@ import (
 // features register the routes.
 var features = []func(*api){
 	(*api).factRoutes,
+	(*api).conflictRoutes,
+	(*api).historyRoutes,
+	(*api).ruleRoutes,
 	(*api).watchRoutes,
 	(*api).statusRoutes,
 	(*api).agentRoutes,

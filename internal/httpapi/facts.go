@@ -3,7 +3,6 @@ package httpapi
 import (
 	"cmp"
 	"context"
-	"time"
 
 	"github.com/factmesh/factmesh/crdt"
 	"github.com/factmesh/factmesh/peer"
@@ -17,7 +16,6 @@ func (a *api) factRoutes() {
 	post(a, "/api/facts/batch", "Make several operations, all or none", a.batch)
 	post(a, "/api/facts/wait", "Wait until other peers hold a write", a.wait)
 	get(a, "/api/facts", "List current values", listFacts)
-	get(a, "/api/events", "List the audit trail", listEvents)
 }
 
 // Operation is one operation on a slot.
@@ -112,20 +110,14 @@ type factQuery struct {
 	Namespace string `query:"namespace" required:"true"`
 	Subject   string `query:"subject"`
 	Predicate string `query:"predicate"`
+	At        string `query:"at" doc:"Read the past: an RFC 3339 time, or an event's ID."`
 	Paging
 }
 
 func listFacts(ctx context.Context, as *peer.Agent, in *factQuery) (peer.FactPage, error) {
-	return as.List(ctx, peer.Query{Namespace: in.Namespace, Subject: in.Subject, Predicate: in.Predicate, Limit: in.Limit, Cursor: in.Cursor})
-}
-
-type eventQuery struct {
-	Namespace string    `query:"namespace" doc:"A namespace or a pattern. Without it, changes of policy are included."`
-	Agent     string    `query:"agent" doc:"An author's name or key."`
-	Since     time.Time `query:"since"`
-	Paging
-}
-
-func listEvents(ctx context.Context, as *peer.Agent, in *eventQuery) (peer.EventPage, error) {
-	return as.Events(ctx, peer.EventQuery{Namespace: in.Namespace, Agent: in.Agent, Since: in.Since, Limit: in.Limit, Cursor: in.Cursor})
+	at, err := moment("at", in.At)
+	if err != nil {
+		return peer.FactPage{}, err
+	}
+	return as.List(ctx, peer.Query{Namespace: in.Namespace, Subject: in.Subject, Predicate: in.Predicate, At: at, Limit: in.Limit, Cursor: in.Cursor})
 }

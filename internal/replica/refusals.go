@@ -15,6 +15,8 @@ import (
 // Refusal is the trace of a write that this peer refused as stale. It is kept
 // here only, and without the value, so retries cannot bloat the log.
 type Refusal struct {
+	// Number is greater than that of every earlier one in the record.
+	Number    int64        `json:"number"`
 	Time      time.Time    `json:"time"`
 	Agent     string       `json:"agent"`
 	Author    delta.Author `json:"author"`
@@ -53,7 +55,12 @@ func (r *Replica) noteRefusal(w *Write, err error) {
 	if i := slices.IndexFunc(w.Intents, func(in crdt.Intent) bool { return in.Slot == f.slot() && in.Expected() == f.Expected }); i >= 0 {
 		f.IdempotencyKey = w.Intents[i].IdempotencyKey
 	}
-	r.refusals.edit(func(list []Refusal) []Refusal { return append(list[max(0, len(list)+1-limits.Refusals):], f) })
+	r.refusals.edit(func(list []Refusal) []Refusal {
+		if f.Number = 1; len(list) > 0 {
+			f.Number += list[len(list)-1].Number
+		}
+		return append(list[max(0, len(list)+1-limits.Refusals):], f)
+	})
 }
 
 func (s *refusals) edit(f func([]Refusal) []Refusal) {
