@@ -51,6 +51,8 @@ type Extra struct {
 	Undoes *ID `cbor:"11,keyasint,omitempty"`
 	// Overruled marks the claims that a resolution decided against.
 	Overruled []mark `cbor:"12,keyasint,omitempty"`
+	// Vector is encoded after the rest, so that it can be added last.
+	Vector *Vector `cbor:"-"`
 }
 
 // ErrUnknownKind reports an operation that this release cannot fold.
@@ -108,9 +110,12 @@ func Decode(kind delta.Kind, plaintext []byte) (Content, error) {
 	c.Object = string(r.Bytes(limits.ObjectBytes))
 	c.Confidence = Certain - Confidence(r.Uvarint(uint64(Certain)))
 	extra := r.Bytes(limits.ProvenanceBytes)
+	if r.Offset() < len(plaintext) {
+		c.Extra = &Extra{Vector: readVector(&r)}
+	}
 	err := cmp.Or(r.Close(), c.check())
 	if err == nil && len(extra) > 0 {
-		c.Extra = new(Extra)
+		c.Extra = cmp.Or(c.Extra, new(Extra))
 		if err = wire.Unmarshal(extra, c.Extra); err == nil {
 			// CBOR accepts zones that JSON refuses to write.
 			c.Extra.ObservedAt, c.Extra.ExpiresAt = c.Extra.ObservedAt.UTC(), c.Extra.ExpiresAt.UTC()

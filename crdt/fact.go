@@ -17,6 +17,8 @@ type Fact struct {
 	Object    string `json:"object"`
 	// Confidence runs from 0 to 1 and is kept to nine decimals. Nil means 1.
 	Confidence *float64 `json:"confidence,omitempty"`
+	// Vector lets a search find the fact by its meaning.
+	Vector *Vector `json:"vector,omitempty"`
 	Provenance
 }
 
@@ -34,6 +36,8 @@ type Provenance struct {
 	DerivedFrom []ID      `json:"derived_from,omitempty" cbor:"8,keyasint,omitempty"`
 	// Metadata is a JSON object.
 	Metadata json.RawMessage `json:"metadata,omitempty" cbor:"9,keyasint,omitempty"`
+	// Conversation groups memories, which lend relevance to their neighbours.
+	Conversation string `json:"conversation,omitempty" cbor:"20,keyasint,omitempty"`
 }
 
 // Claim is a fact as one agent asserted it.
@@ -66,6 +70,8 @@ type Row struct {
 	Rivals []Rival `json:"rivals,omitempty"`
 	// Agreeing are other agents' claims of the same value.
 	Agreeing []Claim `json:"agreeing,omitempty"`
+	// Vector is that of the claim, if it has one and the read asked for it.
+	Vector *Vector `json:"vector,omitempty"`
 
 	entry string // the place of an appended entry
 }
@@ -104,6 +110,9 @@ type Result struct {
 	// Repeated is true if the idempotency key had been used, so that nothing
 	// was written and ID is that of the first operation.
 	Repeated bool `json:"repeated,omitempty"`
+	// TextOnly is true if the peer's embeddings endpoint failed, so that the
+	// claim has no vector and is found by its words alone.
+	TextOnly bool `json:"text_only,omitempty"`
 }
 
 // Resolution explains a Result.

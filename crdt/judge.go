@@ -19,6 +19,9 @@ type judge struct {
 	store *Store
 	view  *View
 	slot  *slot
+	// only and vectors are from the Filter, in a read of rows.
+	only    *node
+	vectors bool
 	// claims are those in the register that have not expired.
 	claims []*node
 	// winner is nil if there are none, if all stand, or in a dispute.

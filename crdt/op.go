@@ -97,7 +97,7 @@ func (c *Content) Again(opts ...Option) (Op, bool) {
 	if kind == delta.Correct {
 		kind = delta.Write
 	}
-	fact := Fact{Subject: c.Subject, Predicate: c.Predicate, Object: c.Object, Provenance: c.Extra.provenance()}
+	fact := Fact{Subject: c.Subject, Predicate: c.Predicate, Object: c.Object, Vector: c.Extra.vector(), Provenance: c.Extra.provenance()}
 	fact.Confidence = new(c.Confidence.Float())
 	return newOp(kind, fact, opts), kind != delta.Retract && kind != delta.Undo
 }
@@ -108,6 +108,8 @@ type Intent struct {
 	// Plaintext is the encoding of Content.
 	Plaintext      []byte
 	IdempotencyKey string
+
+	asked int // the length of Plaintext before any vector
 }
 
 // Prepare checks and normalises a batch. An error in a batch of several names
@@ -174,6 +176,11 @@ func (op *Op) prepare(in *Intent) error {
 	}
 	var err error
 	in.Plaintext, err = c.encode()
+	if in.asked = len(in.Plaintext); err == nil && f.Vector != nil {
+		if err = f.Vector.Check(); err == nil {
+			in.Embed(f.Vector)
+		}
+	}
 	return err
 }
 
@@ -182,14 +189,14 @@ func (v Version) valid() bool {
 }
 
 func (p *Provenance) isZero() bool {
-	return cmp.Or(p.Kind, p.Source, p.Revision, p.Task, p.Reason) == "" &&
+	return cmp.Or(p.Kind, p.Source, p.Revision, p.Task, p.Reason, p.Conversation) == "" &&
 		p.ObservedAt.IsZero() && p.ExpiresAt.IsZero() && len(p.DerivedFrom)+len(p.Metadata) == 0
 }
 
 func (p *Provenance) check() error {
 	for _, f := range []struct{ field, text string }{
 		{"kind", p.Kind}, {"source", p.Source}, {"revision", p.Revision},
-		{"task", p.Task}, {"reason", p.Reason}, {"metadata", string(p.Metadata)},
+		{"task", p.Task}, {"reason", p.Reason}, {"conversation", p.Conversation}, {"metadata", string(p.Metadata)},
 	} {
 		if !utf8.ValidString(f.text) {
 			return Invalid(f.field, "is not valid UTF-8")

@@ -29,6 +29,18 @@ func (o *slotOrder) from(key Slot) iter.Seq[*slot] {
 	return func(yield func(*slot) bool) { o.sorted.Ascend(&slot{Slot: key}, yield) }
 }
 
+// each visits every slot, without the cost of putting them in order.
+func (o *slotOrder) each(visit func(*slot)) {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	if o.sorted != nil {
+		o.sorted.Scan(func(sl *slot) bool { visit(sl); return true })
+	}
+	for _, sl := range o.unsorted {
+		visit(sl)
+	}
+}
+
 func (o *slotOrder) sort() {
 	o.mu.Lock()
 	defer o.mu.Unlock()

@@ -45,6 +45,10 @@ type Filter struct {
 	After Position
 	// Match, if set, picks among the rest.
 	Match func(subject, predicate, object string) bool
+	// Vectors puts each claim's vector in its row.
+	Vectors bool
+
+	only *node // see Store.Row
 }
 
 // NewFilter selects by names as a caller gave them. Either may be empty, but not
@@ -102,6 +106,7 @@ func (s *Store) slotRows(v *View, sl *slot, f *Filter, yield func(Row) bool) boo
 		after = string(f.After.Value)
 	}
 	j := s.judge(v, sl)
+	j.only, j.vectors = f.only, f.Vectors
 	if j.hasRow() && sl.Slot != f.After.Slot && matches(j.value()) && !yield(j.registerRow()) {
 		return false
 	}
@@ -154,7 +159,11 @@ func (j *judge) coexisting() iter.Seq2[string, []*node] {
 				merged[n.object] = append(merged[n.object], n)
 			}
 		}
-		for key, tags := range j.slot.values() {
+		values := j.slot.values()
+		if j.only != nil {
+			values = j.slot.value(j.only.setKey())
+		}
+		for key, tags := range values {
 			if also := merged[key]; also != nil {
 				merged[key] = append(also, tags...)
 			} else if key != j.value() && !yield(key, tags) {
@@ -206,6 +215,9 @@ func (j *judge) registerRow() Row {
 // that repeats a value is shown once.
 func (j *judge) row(top *node, claims []*node) Row {
 	row := Row{Version: j.slot.version()}
+	if top != nil && j.vectors {
+		row.Vector = top.extra.vector()
+	}
 	if top == nil {
 		row.Namespace, row.Subject, row.Predicate, row.Dispute = j.store.namespace, j.slot.Subject, j.slot.Predicate, j.dispute
 	} else if row.Claim = j.claim(top); len(claims) == 1 {

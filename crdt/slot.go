@@ -21,6 +21,7 @@ type slot struct {
 	state
 	// partial is set in a copy that folds only some of the history.
 	partial bool
+	queued  bool // for Touched
 }
 
 // state is the part of a slot that follows from its history.
@@ -176,6 +177,15 @@ func (sl *slot) values() iter.Seq2[string, []*node] {
 		return func(func(string, []*node) bool) {}
 	}
 	return sl.set.All()
+}
+
+// value is values for one key.
+func (sl *slot) value(key string) iter.Seq2[string, []*node] {
+	return func(yield func(string, []*node) bool) {
+		if tags := sl.tags(key); len(tags) > 0 {
+			yield(key, tags)
+		}
+	}
 }
 
 // claims yields every live claim, in no order.

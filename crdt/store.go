@@ -26,7 +26,7 @@ type Store struct {
 	// conflict or an expiry, so that what they show depends on the View.
 	rows    int
 	varying map[*slot]bool
-	touched map[Slot]bool // nil until Touched is called
+	feed    feed
 	// overrules is set once any slot has been resolved against someone.
 	overrules bool
 }

@@ -191,6 +191,6 @@ func (a *Agent) Reissue(ctx context.Context, ids ...crdt.ID) ([]crdt.Result, err
 		if err != nil {
 			return nil, err
 		}
-		return a.commit(ns, ops)
+		return a.commit(ctx, ns, ops)
 	})
 }

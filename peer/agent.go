@@ -94,15 +94,20 @@ func (a *Agent) Do(ctx context.Context, ns string, op crdt.Op) (crdt.Result, err
 // describe the state after it. Once a batch has been queued, ctx no longer
 // interrupts it, so its error always means that nothing was written.
 func (a *Agent) Batch(ctx context.Context, ns string, ops ...crdt.Op) ([]crdt.Result, error) {
-	return call(ctx, a, func(*Peer) ([]crdt.Result, error) { return a.commit(ns, ops) })
+	return call(ctx, a, func(*Peer) ([]crdt.Result, error) { return a.commit(ctx, ns, ops) })
 }
 
-func (a *Agent) commit(ns string, ops []crdt.Op) ([]crdt.Result, error) {
+func (a *Agent) commit(ctx context.Context, ns string, ops []crdt.Op) ([]crdt.Result, error) {
 	w, err := a.prepare(ns, ops)
 	if err != nil {
 		return nil, err
 	}
+	textOnly, err := a.embedClaims(ctx, w.Namespace, w.Intents)
+	if err != nil {
+		return nil, err
+	}
 	a.peer.commits.submit(w, nil, true)
+	textOnly.mark(w.Results)
 	return w.Results, w.Err
 }
 
@@ -129,20 +134,16 @@ func (a *Agent) Get(ctx context.Context, ns, subject, predicate string) ([]crdt.
 	return page.Facts, err
 }
 
-// Read returns the current values that hold every word of query, in any case.
-// It looks through the whole namespace; Get does not have to.
-func (a *Agent) Read(ctx context.Context, ns, query string) ([]crdt.Row, error) {
-	page, err := a.List(ctx, Query{Namespace: ns, Words: query})
-	return page.Facts, err
-}
-
 // Query selects current values. Only Namespace is needed.
 type Query struct {
 	Namespace, Subject, Predicate string
-	// Words is as for Read.
+	// Words keeps the values that hold every one of them, as Search compares
+	// words. It looks through the whole namespace; Search does not have to.
 	Words string
 	// At reads the past instead; see ReplayTo.
 	At Moment
+	// Vectors includes each claim's vector.
+	Vectors bool
 	// Limit, up to 1,000, makes pages. Cursor is the Next of the one before.
 	Limit  int
 	Cursor string
@@ -166,7 +167,7 @@ func (a *Agent) List(ctx context.Context, q Query) (FactPage, error) {
 			return FactPage{}, err
 		}
 		filter, err := crdt.NewFilter(q.Subject, q.Predicate)
-		if err == nil && q.Words != "" {
+		if filter.Vectors = q.Vectors; err == nil && q.Words != "" {
 			if err = crdt.CheckText("query", q.Words, limits.QueryBytes); err == nil {
 				filter.Match = search.Words(q.Words)
 			}

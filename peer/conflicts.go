@@ -76,7 +76,7 @@ func (a *Agent) Resolve(ctx context.Context, ns, subject, predicate string, choi
 		if err != nil {
 			return crdt.Result{}, err
 		}
-		return last(a.commit(ns, ops))
+		return last(a.commit(ctx, ns, ops))
 	})
 }
 

@@ -107,6 +107,6 @@ func (a *Agent) undo(ctx context.Context, pattern string, id crdt.ID, redo bool)
 		if err != nil {
 			return crdt.Result{}, err
 		}
-		return last(a.commit(ns, ops))
+		return last(a.commit(ctx, ns, ops))
 	})
 }

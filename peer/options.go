@@ -32,6 +32,8 @@ type options struct {
 	logger *slog.Logger
 	now    func() time.Time
 	funcs  map[string]crdt.StrategyFunc
+
+	embedder Embedder
 }
 
 // Name names the first agent of a network that Open founds. It is "admin"

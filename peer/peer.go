@@ -14,6 +14,7 @@ import (
 	"github.com/factmesh/factmesh/internal/mesh"
 	"github.com/factmesh/factmesh/internal/protocol"
 	"github.com/factmesh/factmesh/internal/replica"
+	"github.com/factmesh/factmesh/internal/search"
 )
 
 // Peer is one replica of a network's facts, and the agents that it hosts.
@@ -27,6 +28,7 @@ type Peer struct {
 	commits commitQueue
 	changed signal
 	upkeep  upkeep
+	indexes search.Indexes
 
 	editing sync.Mutex // one change to keys at a time
 	keys    atomic.Pointer[keys]
@@ -40,6 +42,8 @@ type Peer struct {
 	stopTicks func()
 	// storeErr is why the last commit failed, or nil.
 	storeErr atomic.Pointer[error]
+	// embedFailing keeps an outage to one line in the log.
+	embedFailing atomic.Bool
 }
 
 // Open opens the peer in dir. In an empty directory it founds a network, unless

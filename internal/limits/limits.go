@@ -41,6 +41,8 @@ const (
 	Overruled = 2048
 	// Refusals bounds the record of writes refused as stale. The oldest go first.
 	Refusals = 1000
+	// VectorValues bounds the numbers in a vector: twice the largest in common use.
+	VectorValues = 8192
 )
 
 // What one read returns.
@@ -51,6 +53,19 @@ const (
 	PageBytes = 8 << 20
 	// QueryBytes bounds the text of a search.
 	QueryBytes = 4 << 10
+)
+
+// What a search may cost.
+const (
+	// QueryWords bounds the words of a query that count. The rarest are kept.
+	QueryWords = 64
+	// EmbedBytes is how much of a text is sent to be embedded, which is about
+	// what small models read. Its words are all indexed.
+	EmbedBytes = 2000
+	// EmbedTexts bounds the texts in one request to an embeddings endpoint.
+	EmbedTexts = 32
+	// EmbedReplyBytes bounds its reply: that many of the longest vectors, as JSON.
+	EmbedReplyBytes = EmbedTexts * VectorValues * 32
 )
 
 // What a peer accepts from the network.

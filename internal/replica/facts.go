@@ -82,11 +82,7 @@ func (r *Replica) Rows(c acl.Caller, ns string, f crdt.Filter, page Page) (out R
 				out.Next = encodeCursor(out.Rows[len(out.Rows)-1].Position())
 				break
 			}
-			size := len(row.Object)
-			for i := range row.Rivals {
-				size += len(row.Rivals[i].Object)
-			}
-			left.spend(size + len(row.Agreeing)*len(row.Object))
+			left.spend(row.Size())
 			out.Rows = append(out.Rows, row)
 		}
 		if view.Past != nil {

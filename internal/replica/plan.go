@@ -82,7 +82,7 @@ func (w *Write) tag() error {
 			return crdt.InBatch(crdt.Invalid("idempotency_key", "is used twice in the batch: give each fact its own"), i, len(w.Intents))
 		}
 		used[in.IdempotencyKey] = true
-		w.tags[i] = w.By.Tag(w.Namespace, in.IdempotencyKey, in.Kind, in.Plaintext)
+		w.tags[i] = w.By.Tag(w.Namespace, in.IdempotencyKey, in.Kind, in.Asked())
 	}
 	return nil
 }

@@ -1,0 +1,49 @@
+package replica
+
+import (
+	"maps"
+	"slices"
+
+	"github.com/factmesh/factmesh/acl"
+	"github.com/factmesh/factmesh/crdt"
+)
+
+// Readable is a namespace that a caller may read, for an index to follow.
+type Readable struct {
+	// Facts is nil if nothing there has been read yet.
+	Facts *crdt.Store
+	View  crdt.View
+	// Incomplete is as in Rows.
+	Incomplete bool
+}
+
+// Consult calls read with the namespaces in scope that c may read, in order of
+// name. Nothing is folded until it returns, and it must keep none of them.
+func (r *Replica) Consult(c acl.Caller, scope acl.Pattern, read func([]Readable)) error {
+	r.mu.RLock()
+	defer r.mu.RUnlock()
+	if err := r.authorizeScope(c, scope); err != nil {
+		return err
+	}
+	names := []string{string(scope)}
+	if !scope.Exact() {
+		names = slices.Sorted(maps.Keys(r.spaces))
+	}
+	var readable []Readable
+	view := r.view()
+	for _, ns := range names {
+		if !scope.Covers(ns) || !r.policy.May(c, acl.Read, ns) {
+			continue
+		}
+		facts, err := r.facts(ns)
+		if err != nil {
+			return err
+		}
+		if facts == noFacts {
+			facts = nil
+		}
+		readable = append(readable, Readable{facts, view, r.incomplete(ns)})
+	}
+	read(readable)
+	return nil
+}

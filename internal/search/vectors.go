@@ -1,0 +1,77 @@
+package search
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/viterin/vek/vek32"
+
+	"github.com/factmesh/factmesh/crdt"
+)
+
+// shape is what two vectors must share to be compared.
+type shape struct {
+	model  string
+	values int
+}
+
+func shapeOf(v *crdt.Vector) shape { return shape{v.Model, len(v.Values)} }
+
+// vector is a row's. A search compares the query with each one: that is exact,
+// needs no second copy, and runs at the speed of memory.
+type vector struct {
+	values []float32 // the store's own, and nil once dropped
+	doc    doc
+	scale  float32 // to a length of 1
+}
+
+func newVector(d doc, v *crdt.Vector) vector { return vector{v.Values, d, float32(1 / v.Length())} }
+
+func (v *vector) cosine(other *vector) float32 {
+	return vek32.Dot(v.values, other.values) * v.scale * other.scale
+}
+
+func findVector(list []vector, d doc) *vector {
+	if i, ok := slices.BinarySearchFunc(list, d, func(v vector, d doc) int { return cmp.Compare(v.doc, d) }); ok {
+		return &list[i]
+	}
+	return nil
+}
+
+func (c *corpus) enterVector(d doc, v *crdt.Vector) {
+	if c.vectors == nil {
+		c.vectors = map[shape][]vector{}
+	}
+	c.vectors[shapeOf(v)] = append(c.vectors[shapeOf(v)], newVector(d, v))
+}
+
+func (c *corpus) dropVector(d doc) {
+	for _, list := range c.vectors {
+		if v := findVector(list, d); v != nil {
+			v.values = nil
+		}
+	}
+}
+
+func (c *corpus) renumberVectors(to []doc) {
+	for shape, list := range c.vectors {
+		list = slices.DeleteFunc(list, func(v vector) bool { return v.values == nil })
+		for i := range list {
+			list[i].doc = to[list[i].doc]
+		}
+		if c.vectors[shape] = list; len(list) == 0 {
+			delete(c.vectors, shape)
+		}
+	}
+}
+
+// nearest offers best every row that has a vector like the query's.
+func (s *shelf) nearest(query *vector, best *leaders) {
+	for i := range s.comparable {
+		if v := &s.comparable[i]; v.values != nil {
+			if cosine := v.cosine(query); cosine > best.floor {
+				best.offer(entry{s, v.doc}, cosine)
+			}
+		}
+	}
+}
