@@ -4,6 +4,7 @@
 //
 //	go -C bench run . [-json] [-only NAME,...] [-runs N] [-rival=false] [-cpuprofile FILE]
 //	go -C bench run . triples FILE
+//	go -C bench run . crowd ANSWERS TRUTH
 //
 // A row is one workload, written once against the cluster interface. The sides
 // take turns at it, each run on fresh stores and the same facts, and the median

@@ -17,6 +17,7 @@ import (
 
 // subcommands are what runs in place of the comparison when named first.
 var subcommands = map[string]func(ctx context.Context, args []string, out io.Writer) error{
+	"crowd":   crowd,
 	"triples": triples,
 }
 
