@@ -8,7 +8,7 @@ linters:
     rules:
       - path: (_test\.go|^examples/|^bench/)
         linters: [depguard, forbidigo]
-      - path-except: ^(hlc|lww|orset|crdt|acl|eventlog|internal/(replica|protocol|reconcile|search))/
+      - path-except: ^(hlc|lww|orset|crdt|acl|eventlog|internal/(memgraph|replica|protocol|reconcile|search))/
         linters: [forbidigo]
   settings:
     misspell:
@@ -52,7 +52,7 @@ linters:
             - github.com/factmesh/factmesh/internal/wire
         acl:
           list-mode: lax
-          files: ["**/acl/*.go"]
+          files: ["**/acl/*.go", "**/internal/memgraph/*.go"]
           deny: [{pkg: github.com/factmesh/factmesh, desc: imports point down the layers}]
           allow:
             - github.com/factmesh/factmesh/crdt

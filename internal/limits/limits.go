@@ -250,3 +250,15 @@ const (
 	// ReplicaWait bounds how long one request waits for other peers.
 	ReplicaWait = 10 * time.Minute
 )
+
+// What an MCP client is given and may ask for.
+const (
+	// GraphPageBytes is about how much of a graph one result holds. It has to
+	// fit in a model's context beside the task.
+	GraphPageBytes = 64 << 10
+	// GraphHits is the number of entities that a search fills up to with ranked
+	// matches, when fewer hold the very text.
+	GraphHits = 10
+	// RelayedCalls bounds the calls that one `peerd mcp` has in flight. More wait.
+	RelayedCalls = 16
+)

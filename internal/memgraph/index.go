@@ -1,0 +1,174 @@
+package memgraph
+
+import (
+	"cmp"
+	"iter"
+	"math"
+	"slices"
+	"strings"
+
+	"github.com/tidwall/btree"
+	"golang.org/x/text/cases"
+	"golang.org/x/text/language"
+
+	"github.com/factmesh/factmesh/crdt"
+)
+
+// place orders claims by age, alike on every peer.
+type place struct {
+	_      struct{} `cbor:",toarray"`
+	Micros int64
+	ID     crdt.ID
+}
+
+func (p *place) compare(q *place) int {
+	if p.Micros != q.Micros {
+		return cmp.Compare(p.Micros, q.Micros)
+	}
+	return p.ID.Compare(q.ID)
+}
+
+// claim is a current value, as it is stored.
+type claim struct {
+	Fact
+	place
+}
+
+type edge struct {
+	Relation
+	*claim
+}
+
+// node is all the facts of one subject.
+type node struct {
+	name string
+	// place is that of the type, or else of the oldest claim.
+	place
+	// predicates are those of every slot, disputed ones too.
+	predicates   []string
+	kind         *claim
+	observations []*claim
+	out          []edge
+	// folded is the entity's texts in lower case, each ended by a byte that
+	// UTF-8 does not use, so that no match spans two.
+	folded string
+}
+
+// isEntity is true without a type, too: an observation survives a concurrent
+// deletion of its entity, and must not be hidden.
+func (n *node) isEntity() bool { return n != nil && (n.kind != nil || len(n.observations) > 0) }
+
+func (n *node) entityType() string {
+	if n.kind == nil {
+		return ""
+	}
+	return texts.decode(n.kind.Object)
+}
+
+// Index is the graph in one namespace. It is not safe for concurrent use.
+type Index struct {
+	nodes map[string]*node
+	order *btree.BTreeG[*node]
+	// edges are ordered by their far end first.
+	edges *btree.BTreeG[edge]
+	lower cases.Caser
+}
+
+// NewIndex returns the index of rows, which are all of a namespace's, in the
+// order that a read gives.
+func NewIndex(rows []crdt.Row) *Index {
+	unlocked := btree.Options{NoLocks: true}
+	x := &Index{
+		nodes: map[string]*node{},
+		order: btree.NewBTreeGOptions(func(a, b *node) bool { return a.compare(&b.place) < 0 }, unlocked),
+		edges: btree.NewBTreeGOptions(func(a, b edge) bool {
+			return cmp.Or(strings.Compare(a.To, b.To), strings.Compare(a.From, b.From), strings.Compare(a.Type, b.Type), a.compare(&b.place)) < 0
+		}, unlocked),
+		lower: cases.Lower(language.Und),
+	}
+	for len(rows) > 0 {
+		n := 1
+		for n < len(rows) && rows[n].Subject == rows[0].Subject {
+			n++
+		}
+		x.Set(rows[0].Subject, rows[:n])
+		rows = rows[n:]
+	}
+	return x
+}
+
+// FromRows returns the graph in rows, which are as for NewIndex.
+func FromRows(rows []crdt.Row) Graph {
+	x := NewIndex(rows)
+	return x.page(x.everything(), cursor{}, math.MaxInt).Graph
+}
+
+// Set replaces what x holds of a subject by its current rows.
+func (x *Index) Set(subject string, rows []crdt.Row) {
+	n := &node{name: names.decode(subject)}
+	if old := x.nodes[n.name]; old != nil {
+		delete(x.nodes, n.name)
+		x.order.Delete(old)
+		for _, e := range old.out {
+			x.edges.Delete(e)
+		}
+	}
+	if len(rows) == 0 {
+		return
+	}
+	claims := make([]*claim, len(rows))
+	for i := range rows {
+		shown := &rows[i].Claim
+		if rows[i].Dispute != "" && len(rows[i].Rivals) > 0 {
+			shown = &rows[i].Rivals[0].Claim // It only gives the row a place.
+		}
+		claims[i] = &claim{Fact{subject, rows[i].Predicate, rows[i].Object, rows[i].Many}, place{Micros: shown.Time.UnixMicro(), ID: shown.ID}}
+		n.predicates = append(n.predicates, rows[i].Predicate)
+	}
+	n.predicates = slices.Compact(n.predicates)
+	slices.SortFunc(claims, func(a, b *claim) int { return a.compare(&b.place) })
+	n.place = claims[0].place
+	for _, c := range claims {
+		switch {
+		case c.Predicate == TypePredicate:
+			if n.kind == nil || !c.Many {
+				n.kind, n.place = c, c.place
+			}
+		case c.Object == "": // No claim stands.
+		case c.Predicate == ObservationPredicate:
+			n.observations = append(n.observations, c)
+		default:
+			e := edge{Relation{n.name, names.decode(c.Object), verbs.decode(c.Predicate)}, c}
+			n.out = append(n.out, e)
+			x.edges.Set(e)
+		}
+	}
+	if n.isEntity() {
+		parts := []string{x.lower.String(n.name), x.lower.String(n.entityType())}
+		for _, c := range n.observations {
+			parts = append(parts, x.lower.String(texts.decode(c.Object)))
+		}
+		n.folded = strings.Join(parts, "\xff")
+	}
+	x.nodes[n.name] = n
+	x.order.Set(n)
+}
+
+var oldest = &claim{place: place{Micros: math.MinInt64}}
+
+// edgesFrom yields edges in order, starting at r, for as long as they fit.
+func (x *Index) edgesFrom(r Relation, fits func(Relation) bool) iter.Seq[edge] {
+	return func(yield func(edge) bool) {
+		x.edges.Ascend(edge{r, oldest}, func(e edge) bool { return fits(e.Relation) && yield(e) })
+	}
+}
+
+// into yields the edges that point to name.
+func (x *Index) into(name string) iter.Seq[edge] {
+	return x.edgesFrom(Relation{To: name}, func(r Relation) bool { return r.To == name })
+}
+
+// matching yields the edges that read as r.
+func (x *Index) matching(r Relation) iter.Seq[edge] {
+	return x.edgesFrom(r, func(other Relation) bool { return other == r })
+}
