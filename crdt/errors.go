@@ -44,6 +44,15 @@ func (e *FieldError) Is(target error) bool {
 	return target == ErrInvalid || target == ErrTooLarge && e.TooLarge
 }
 
+// BatchError says which operation of several a batch was refused for.
+type BatchError struct {
+	Index int
+	Err   error
+}
+
+func (e *BatchError) Error() string { return fmt.Sprintf("facts[%d]: %v", e.Index, e.Err) }
+func (e *BatchError) Unwrap() error { return e.Err }
+
 // StaleError is a failed IfVersion, with what is needed to try again. With no
 // Expected, it refuses a value that Resolve has overruled.
 type StaleError struct {

@@ -3,7 +3,6 @@ package crdt
 import (
 	"cmp"
 	"encoding/json"
-	"fmt"
 	"math"
 	"strings"
 	"time"
@@ -139,7 +138,7 @@ func InBatch(err error, i, n int) error {
 	if n == 1 {
 		return err
 	}
-	return fmt.Errorf("facts[%d]: %w", i, err)
+	return &BatchError{i, err}
 }
 
 func (op *Op) prepare(in *Intent) error {

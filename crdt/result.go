@@ -1,12 +1,14 @@
 package crdt
 
 import (
+	"bytes"
 	"fmt"
 	"math"
 	"slices"
 
 	"github.com/factmesh/factmesh/eventlog/delta"
 	"github.com/factmesh/factmesh/hlc"
+	"github.com/factmesh/factmesh/internal/wire"
 )
 
 // standing returns the claim that the operation n, with content c, is judged by.
@@ -142,4 +144,13 @@ func (j *judge) ofRemoval(top *node, c *Content) Resolution {
 		return Resolution{Accept, "the slot is as it was before"}
 	}
 	return Resolution{Accept, "every claim seen here is cleared"}
+}
+
+// Holds reports whether author has a live claim that says all that c does.
+func (s *Store) Holds(author delta.Author, c *Content) bool {
+	sl := s.slots[c.Slot]
+	return sl != nil && slices.ContainsFunc(slices.Concat(sl.register, sl.tags(c.Object)), func(n *node) bool {
+		return n.origin.author == author && n.object == c.Object && n.confidence == c.Confidence &&
+			(n.extra == nil && c.Extra == nil || bytes.Equal(wire.Marshal(n.extra.provenance()), wire.Marshal(c.Extra.provenance())))
+	})
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -71,23 +72,17 @@ The backup holds private keys, unencrypted: whoever has it can act as this peer.
 	return cmd
 }
 
-// backUp gives the backup its name only once it is whole and on disk.
 func (a *app) backUp(ctx context.Context, path string, force bool) error {
 	if err := a.mayBackUpTo(path, force); err != nil {
 		return err
 	}
-	partial, err := os.CreateTemp(filepath.Dir(path), filepath.Base(path)+".partial-*")
-	if err != nil {
-		return diskstore.MarkFull(err)
-	}
-	defer os.Remove(partial.Name())
-	report, err := peer.Backup(ctx, a.dir, partial)
-	if err = errors.Join(err, partial.Sync(), partial.Close()); err == nil {
-		err = a.mayBackUpTo(path, force) // again, since a large backup takes a while
-	}
-	if err == nil {
-		err = durable.Rename(partial.Name(), path)
-	}
+	var report peer.LogReport
+	err := durable.Create(path, func(w io.Writer) (err error) {
+		if report, err = peer.Backup(ctx, a.dir, w); err != nil {
+			return err
+		}
+		return a.mayBackUpTo(path, force) // again, since a large backup takes a while
+	})
 	if err != nil {
 		return diskstore.MarkFull(err)
 	}
@@ -105,6 +100,11 @@ func (a *app) mayBackUpTo(path string, force bool) error {
 	case inside:
 		return fmt.Errorf("%s is in the peer's own directory, and would be lost with it: name a file elsewhere", path)
 	}
+	return mayWrite(path, force)
+}
+
+// mayWrite refuses to replace a file unasked, and anything else ever.
+func mayWrite(path string, force bool) error {
 	switch info, err := os.Lstat(path); {
 	case errors.Is(err, fs.ErrNotExist):
 		return nil

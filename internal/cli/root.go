@@ -43,6 +43,8 @@ var commands = []struct {
 	{groupFacts, deleteCommand},
 	{groupFacts, getCommand},
 	{groupFacts, watchCommand},
+	{groupFacts, importCommand},
+	{groupFacts, exportCommand},
 
 	{groupConflicts, namespaceCommand},
 	{groupConflicts, trustCommand},

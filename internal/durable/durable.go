@@ -4,6 +4,7 @@ package durable
 
 import (
 	"errors"
+	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -46,6 +47,19 @@ func WriteFile(path string, data []byte) error {
 		return err
 	}
 	return Rename(file.Name(), path)
+}
+
+// Create gives a file its name only once write has filled it and it is on disk.
+func Create(path string, write func(io.Writer) error) error {
+	partial, err := os.CreateTemp(filepath.Dir(path), filepath.Base(path)+".partial-*")
+	if err != nil {
+		return err
+	}
+	defer os.Remove(partial.Name())
+	if err := errors.Join(write(partial), partial.Sync(), partial.Close()); err != nil {
+		return err
+	}
+	return Rename(partial.Name(), path)
 }
 
 func syncDir(dir string) error {

@@ -20,6 +20,7 @@ var features = []func(*api){
 	(*api).conflictRoutes,
 	(*api).historyRoutes,
 	(*api).ruleRoutes,
+	(*api).importRoutes,
 	(*api).watchRoutes,
 	(*api).statusRoutes,
 	(*api).agentRoutes,

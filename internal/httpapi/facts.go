@@ -84,6 +84,17 @@ type BatchRequest struct {
 	Durability
 }
 
+func parseAll(as *peer.Agent, facts []Operation) (ops []crdt.Op, err error) {
+	ops = make([]crdt.Op, len(facts))
+	for i := range facts {
+		ops[i], err = facts[i].Parse()
+		if err = cmp.Or(facts[i].actsAs(as), err); err != nil {
+			return nil, crdt.InBatch(err, i, len(ops))
+		}
+	}
+	return ops, nil
+}
+
 // BatchReply has one result for each operation.
 type BatchReply struct {
 	Results []crdt.Result `json:"results"`
@@ -93,12 +104,9 @@ func (a *api) batch(ctx context.Context, as *peer.Agent, in *BatchRequest) (repl
 	if err := in.Check(); err != nil {
 		return reply, err
 	}
-	ops := make([]crdt.Op, len(in.Facts))
-	for i := range in.Facts {
-		ops[i], err = in.Facts[i].Parse()
-		if err = cmp.Or(in.Facts[i].actsAs(as), err); err != nil {
-			return reply, crdt.InBatch(err, i, len(ops))
-		}
+	ops, err := parseAll(as, in.Facts)
+	if err != nil {
+		return reply, err
 	}
 	if reply.Results, err = as.Batch(ctx, in.Namespace, ops...); err != nil || in.Replicas == 0 {
 		return reply, err

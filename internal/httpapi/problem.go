@@ -77,6 +77,7 @@ type Problem struct {
 	Detail string `json:"detail" doc:"The cause and the way out, for people."`
 
 	Field   string       `json:"field,omitempty" doc:"With invalid and too_large: the field at fault."`
+	Index   *int         `json:"index,omitempty" doc:"In a batch of several: the operation at fault."`
 	Version crdt.Version `json:"version,omitempty" doc:"With stale_version: the slot's version now."`
 	Current *crdt.Claim  `json:"current,omitempty" doc:"With stale_version: the claim that stands, if any."`
 	ID      crdt.ID      `json:"id,omitzero" doc:"With not_replicated: the write, which is on this peer's disk."`
@@ -101,6 +102,9 @@ func newProblem(err error) *Problem {
 	p.Title = http.StatusText(p.Status)
 	if bad, ok := errors.AsType[*crdt.FieldError](err); ok {
 		p.Field = bad.Field
+	}
+	if batch, ok := errors.AsType[*crdt.BatchError](err); ok {
+		p.Index = &batch.Index
 	}
 	if stale, ok := errors.AsType[*crdt.StaleError](err); ok {
 		p.Version, p.Current = stale.Version, stale.Current

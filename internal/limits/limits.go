@@ -45,6 +45,17 @@ const (
 	VectorValues = 8192
 )
 
+// What a file to import may hold. It can have any number of records.
+const (
+	// RecordBytes bounds one row or JSON value: the largest fact, with every
+	// byte escaped.
+	RecordBytes = 8 << 20
+	// Columns bounds the columns of a table.
+	Columns = 1024
+	// SurveyRows is how many rows are looked at for a header and a delimiter.
+	SurveyRows = 50
+)
+
 // What one read returns.
 const (
 	// PageItems and PageBytes bound one page of a list. A page holds at least

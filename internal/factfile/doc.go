@@ -1,0 +1,5 @@
+// Package factfile reads and writes files of facts: CSV, TSV, JSON and JSON Lines.
+//
+// Reading takes files as people and spreadsheets save them, and streams. Where a
+// file can be read in two ways it stops, and names the line and the way out.
+package factfile
