@@ -161,6 +161,23 @@ func (p *Permissions) patterns(right Right) *[]string {
 	return map[Right]*[]string{Read: &p.Read, Propose: &p.Propose, Append: &p.Append, Write: &p.Write, Approve: &p.Approve}[right]
 }
 
+// String returns p as in "read *, write facts/*, role reviewer".
+func (p Permissions) String() string {
+	var words []string
+	if p.Admin {
+		words = append(words, string(Admin))
+	}
+	for _, right := range []Right{Read, Propose, Append, Write, Approve} {
+		for _, pattern := range *p.patterns(right) {
+			words = append(words, string(right)+" "+pattern)
+		}
+	}
+	for _, role := range p.Roles {
+		words = append(words, marker(role).String())
+	}
+	return strings.Join(words, ", ")
+}
+
 // List checks p and returns what it gives, without repeats.
 func (p Permissions) List() ([]Access, error) {
 	count := len(p.Read) + len(p.Propose) + len(p.Append) + len(p.Write) + len(p.Approve) + len(p.Roles)

@@ -116,15 +116,20 @@ func (a *Agent) founder(file []byte) (*acl.Identity, error) {
 }
 
 // SetRole defines a role. Those who have it gain what is new and lose only what
-// is gone. Empty permissions delete it. It needs an admin.
+// is gone. It needs an admin.
 func (a *Agent) SetRole(ctx context.Context, name string, perms acl.Permissions) error {
 	return change(ctx, a, func(p *Peer) error {
-		access, err := perms.List()
+		access, err := some(perms)
 		if err != nil {
 			return err
 		}
 		return p.replica.SetRole(a.actor, crdt.Normalize(name), access)
 	})
+}
+
+// DeleteRole ends a role, and revokes the rights that came with it. It needs an admin.
+func (a *Agent) DeleteRole(ctx context.Context, name string) error {
+	return change(ctx, a, func(p *Peer) error { return p.replica.SetRole(a.actor, crdt.Normalize(name), nil) })
 }
 
 // Roles lists the roles, to an admin.

@@ -31,8 +31,9 @@ var (
 	ErrNoFounder = replica.ErrNoFounder
 	// ErrNoAddress means that a ticket was asked of a peer that has never listened.
 	ErrNoAddress = errors.New("this peer has no address to put in a ticket: start it with a listener first")
-	// ErrUnreachable means that a join could not reach the peer that invited it.
-	ErrUnreachable = errors.New("cannot reach the peer that issued the ticket")
+	// ErrUnreachable means that a join could not reach the peer that invited it, or
+	// a first start with an identity any member.
+	ErrUnreachable = errors.New("cannot reach the network")
 
 	// ErrNotCaughtUp means that the agent's own grant is not in the log yet, as
 	// on a peer that has kept its keys and lost its log.

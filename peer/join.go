@@ -85,7 +85,7 @@ func (p *Peer) redeem(ctx context.Context, t acl.Ticket) (*Agent, error) {
 		}
 		p.node.Host(h.Key.Identity, h.Credential)
 	}
-	return p.agent(h), p.catchUp(ctx, func() bool { return p.replica.Holds(h.Until...) })
+	return p.agent(h), p.catchUp(ctx, func() (bool, error) { return p.replica.Holds(h.Until...), nil })
 }
 
 // present waits for the issuer's answer to a ticket.
@@ -112,20 +112,21 @@ func (p *Peer) present(ctx context.Context, t acl.Ticket, h *hostedAgent, addrs 
 			why = fmt.Errorf("%w; last: %s", why, strings.Join(strings.Fields(err.Error()), " "))
 		}
 	}
-	return nil, fmt.Errorf("%w at %s (%w): check that it is running and listens where this machine can reach it, then retry with the same ticket",
+	return nil, fmt.Errorf("%w at %s (%w): check that the peer that issued the ticket is running and listens where this machine can reach it, then retry with the same ticket",
 		ErrUnreachable, strings.Join(t.Addrs, ", "), why)
 }
 
 // catchUp waits until done, for as long as deltas keep coming.
-func (p *Peer) catchUp(ctx context.Context, done func() bool) error {
+func (p *Peer) catchUp(ctx context.Context, done func() (bool, error)) error {
 	held, since := -1, time.Now()
 	return p.await(ctx, func() (bool, error) {
 		if now := p.replica.Frontier().Deltas; now != held {
 			held, since = now, time.Now()
 		}
+		ok, err := done()
 		switch storeErr := p.storeErr.Load(); {
-		case done():
-			return true, nil
+		case ok || err != nil:
+			return ok, err
 		case storeErr != nil:
 			return false, *storeErr
 		case time.Since(since) > catchUpStall:

@@ -44,7 +44,8 @@ type hostedAgent struct {
 	// issuer held then.
 	Ticket delta.ID   `json:"ticket,omitzero"`
 	Until  []delta.ID `json:"until,omitempty"`
-	// Joining is set until its first ticket has been answered.
+	// Joining is set until its first ticket has been answered or, if it came as
+	// an Identity, until it has caught up.
 	Joining bool `json:"joining,omitempty"`
 	// Granted is set once it has been made a member.
 	Granted bool `json:"granted,omitempty"`
@@ -65,9 +66,14 @@ func (s secret) MarshalJSON() ([]byte, error) { return json.Marshal(s.Seed()) }
 func (s *secret) UnmarshalJSON(data []byte) (err error) {
 	var seed []byte
 	if err = json.Unmarshal(data, &seed); err == nil {
-		s.Identity, err = acl.NewIdentity(bytes.NewReader(seed))
+		*s, err = secretOf(seed)
 	}
 	return err
+}
+
+func secretOf(seed []byte) (secret, error) {
+	id, err := acl.NewIdentity(bytes.NewReader(seed))
+	return secret{id}, err
 }
 
 // founderKey is founder.key. It is a file of its own so that it can be moved
@@ -140,8 +146,9 @@ func (h *home) settleKeys(ctx context.Context, k *keys, ticket *acl.Ticket, o *o
 		if claimed, err := eventlog.Claimed(ctx, h.store); err != nil || claimed {
 			return nil, cmp.Or(err, fmt.Errorf("%s holds a log but no %s: put that file back, or use an empty directory", h.dir, keysFile))
 		}
+	case o.identity != nil:
 	case ticket == nil && k.first() == nil:
-		return nil, fmt.Errorf("%w %s yet: its join did not finish; start it again with the ticket", ErrNoPeer, h.dir)
+		return nil, fmt.Errorf("%w %s yet: its join did not finish; start it again with the ticket or the identity", ErrNoPeer, h.dir)
 	case ticket == nil || ticket.Network == k.Network:
 		return k, nil
 	case k.first() != nil:
@@ -150,6 +157,9 @@ func (h *home) settleKeys(ctx context.Context, k *keys, ticket *acl.Ticket, o *o
 		if err := eventlog.Release(ctx, h.store); err != nil {
 			return nil, err
 		}
+	}
+	if o.identity != nil {
+		return h.assume(k, o.identity)
 	}
 	if ticket != nil {
 		k = newKeys(ticket.Network)

@@ -20,6 +20,7 @@ type Option func(*options)
 type options struct {
 	name      string
 	ticket    *string
+	identity  *Identity
 	listen    []string
 	connect   []string
 	noGossip  bool
@@ -44,6 +45,11 @@ func Name(name string) Option { return func(o *options) { o.name = name } }
 // then returns once the peer holds all that the inviting peer held. The same
 // ticket may be passed again on every later start.
 func Join(ticket string) Option { return func(o *options) { o.ticket = &ticket } }
+
+// As runs the peer as an exported agent, and never founds a network. Any number of
+// peers may share one identity. In an empty directory Open returns once the peer
+// has caught up with a member. The identity may be passed again on every start.
+func As(id Identity) Option { return func(o *options) { o.identity = &id } }
 
 // Listen sets the multiaddrs to listen on, in place of DefaultListen. To be
 // reached from other machines use one like "/ip4/0.0.0.0/tcp/4001". Port 0 picks

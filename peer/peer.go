@@ -58,6 +58,9 @@ func Open(ctx context.Context, dir string, opts ...Option) (_ *Peer, err error) 
 	if o.name, err = acl.AgentName(o.name); err != nil {
 		return nil, err
 	}
+	if o.identity != nil && o.ticket != nil {
+		return nil, crdt.Invalid("identity", "and a ticket are both given: use one")
+	}
 	var ticket *acl.Ticket
 	if o.ticket != nil {
 		t, err := acl.ParseTicket(*o.ticket)
@@ -71,10 +74,15 @@ func Open(ctx context.Context, dir string, opts ...Option) (_ *Peer, err error) 
 	}
 	if err = p.start(ctx, ticket); err == nil && ticket != nil {
 		_, err = p.redeem(ctx, *ticket)
+	} else if err == nil && o.identity != nil {
+		err = p.enlist(ctx, o.identity)
 	}
 	if err != nil {
 		p.refuseCalls()
 		return nil, errors.Join(err, p.stop())
+	}
+	if o.offline { // No tick will finish a purge that a crash cut short.
+		p.tidy(ctx)
 	}
 	return p, nil
 }
@@ -106,6 +114,9 @@ func (p *Peer) start(ctx context.Context, ticket *acl.Ticket) error {
 		return err
 	}
 	for _, a := range k.Agents {
+		if a.Joining {
+			continue // With part of a log, it would pass for a peer to catch up with.
+		}
 		if err := p.replica.Adopt(a.Credential); err != nil {
 			return err
 		}

@@ -14,28 +14,27 @@ import (
 	"github.com/factmesh/factmesh/peer"
 )
 
-// rightsFlags adds a flag for each right.
+// rightsFlags adds a flag for all that can be granted.
 func rightsFlags(cmd *cobra.Command, p *acl.Permissions) {
+	patternFlags(cmd, p)
+	cmd.Flags().StringArrayVar(&p.Roles, "role", nil, "has the rights of this `role`: reader, writer, reviewer or one of your own")
+	cmd.Flags().BoolVar(&p.Admin, "admin", false, "may do everything, and grant it")
+}
+
+// patternFlags adds a flag for each right on namespaces.
+func patternFlags(cmd *cobra.Command, p *acl.Permissions) {
 	flags := cmd.Flags()
 	flags.StringArrayVar(&p.Read, "read", nil, "may read the namespaces that match this `pattern`; each of these repeats")
 	flags.StringArrayVar(&p.Propose, "propose", nil, "may read and propose in this `pattern`")
 	flags.StringArrayVar(&p.Append, "append", nil, "may read and add in this `pattern`")
 	flags.StringArrayVar(&p.Write, "write", nil, "may read and change anything in this `pattern`")
 	flags.StringArrayVar(&p.Approve, "approve", nil, "may read and approve in this `pattern`")
-	flags.BoolVar(&p.Admin, "admin", false, "may do everything, and grant it")
 }
 
 const noRights = "none"
 
 // describeRights returns p as in "read *, write facts/*".
-func describeRights(p acl.Permissions) string {
-	rights, _ := p.List() // The API returns only valid ones.
-	words := make([]string, len(rights))
-	for i, right := range rights {
-		words[i] = right.String()
-	}
-	return cmp.Or(strings.Join(words, ", "), noRights)
-}
+func describeRights(p acl.Permissions) string { return cmp.Or(p.String(), noRights) }
 
 func inviteCommand(a *app) *cobra.Command {
 	in := httpapi.InviteRequest{Expires: new(httpapi.Duration)}
@@ -76,7 +75,7 @@ This peer's daemon must be running when it is used.`,
 
 func agentCommand(a *app) *cobra.Command {
 	cmd := parent("agent", "Add and list agents, and make their tokens",
-		agentAddCommand(a), agentJoinCommand(a), agentListCommand(a), agentTokenCommand(a))
+		agentAddCommand(a), agentJoinCommand(a), agentListCommand(a), agentTokenCommand(a), agentExportCommand(a))
 	cmd.Example = `  peerd agent add research --read '*' --write 'facts/*'
   peerd agent token research`
 	return cmd
@@ -134,22 +133,51 @@ func agentListCommand(a *app) *cobra.Command {
 		Example: `  peerd agent list`,
 		Args:    arguments(0, 0),
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			return list(cmd.Context(), a, get("/api/agents"), pages, "agents", func(page httpapi.AgentPage) {
-				rows := [][]string{{"NAME", "KEY", "HOSTED", "RIGHTS"}}
-				for _, m := range page.Agents {
-					hosted, rights := "elsewhere", describeRights(m.Permissions)
-					if m.Hosted {
-						hosted = "here"
-					}
-					if m.Removed {
-						rights = "removed"
-					}
-					rows = append(rows, []string{m.Name, m.Key.String()[:12], hosted, rights})
-				}
-				a.table(rows)
-			})
+			return list(cmd.Context(), a, get("/api/agents"), pages, "agents", a.printAgents)
 		},
 	}
 	pages.flags(cmd)
 	return cmd
+}
+
+func (a *app) printAgents(page httpapi.AgentPage) {
+	rows := [][]string{{"NAME", "KEY", "HOSTED", "RIGHTS"}}
+	for _, m := range page.Agents {
+		hosted, rights := "elsewhere", describeRights(m.Permissions)
+		if m.Hosted {
+			hosted = "here"
+		}
+		if m.Removed {
+			rights = "removed"
+		}
+		rows = append(rows, []string{m.Name, m.Key.String()[:12], hosted, rights})
+	}
+	a.table(rows)
+}
+
+func agentExportCommand(a *app) *cobra.Command {
+	return &cobra.Command{
+		Use:   "export NAME",
+		Short: "Print a hosted agent's identity, with which any number of peers run as it",
+		Long: `Print a hosted agent's identity, with which any number of peers run as it.
+
+It holds the private key, and is good until the agent is expelled.`,
+		Example: `  (umask 077; peerd agent export worker > worker.json)
+  peerd run --dir /data --identity worker.json`,
+		Args: arguments(1, 1),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			if a.as = args[0]; a.as == "" {
+				return usage(cmd, "NAME is empty")
+			}
+			id, raw, err := call[peer.Identity](cmd.Context(), a, post("/api/agents/export", httpapi.Acting{}))
+			if err != nil {
+				return err
+			}
+			if len(id.Addrs) == 0 {
+				a.warn("this peer knows no address to put in the identity, so `peerd run --identity` will need --peer")
+			}
+			a.printJSON(raw)
+			return nil
+		},
+	}
 }

@@ -60,6 +60,14 @@ var commands = []struct {
 	{groupAccess, inviteCommand},
 	{groupAccess, agentCommand},
 	{groupAccess, tokenCommand},
+	{groupAccess, grantCommand},
+	{groupAccess, revokeCommand},
+	{groupAccess, accessCommand},
+	{groupAccess, roleCommand},
+	{groupAccess, adminCommand},
+	{groupAccess, takeBackCommand},
+	{groupAccess, reissueCommand},
+	{groupAccess, eraseCommand},
 }
 
 func init() { cobra.EnableCommandSorting = false }

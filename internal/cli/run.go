@@ -34,7 +34,8 @@ const (
 )
 
 type runFlags struct {
-	name, api, join       string
+	name, api             string
+	join, identity        string
 	listen, peers         []string
 	noGossip, apiInsecure bool
 	logLevel              slog.Level
@@ -62,6 +63,13 @@ it writes api.json there, with the API's URL and a token. SIGTERM stops it clean
 			if cmd.Flags().Changed("join") { // An empty ticket must not found a network.
 				options = append(options, peer.Join(f.join))
 			}
+			if cmd.Flags().Changed("identity") {
+				id, err := a.readIdentity(cmd.Context(), f.identity)
+				if err != nil {
+					return fmt.Errorf("--identity: %w", err)
+				}
+				options = append(options, peer.As(id))
+			}
 			if f.noGossip {
 				options = append(options, peer.WithoutGossip())
 			}
@@ -74,10 +82,19 @@ it writes api.json there, with the API's URL and a token. SIGTERM stops it clean
 	flags.StringVar(&f.api, "api", defaultAPI, "`host:port` of the HTTP API; port 0 picks a free one")
 	flags.BoolVar(&f.apiInsecure, "api-insecure", false, "allow --api beyond loopback, where tokens and facts travel unencrypted")
 	flags.StringVar(&f.join, "join", "", "join the network of this `ticket`; safe to repeat on later starts")
+	flags.StringVar(&f.identity, "identity", "", "run as the agent in this `file` from agent export; - is standard input")
 	flags.StringArrayVar(&f.peers, "peer", nil, "`multiaddr` of a member to keep a link to; repeats")
 	flags.BoolVar(&f.noGossip, "no-gossip", false, "replicate by reconciliation alone")
 	flags.TextVar(&f.logLevel, "log-level", slog.LevelInfo, "`level`: debug, info, warn or error")
 	return cmd
+}
+
+func (a *app) readIdentity(ctx context.Context, path string) (peer.Identity, error) {
+	text, err := a.readObject(ctx, path)
+	if err != nil {
+		return peer.Identity{}, err
+	}
+	return peer.ParseIdentity([]byte(text))
 }
 
 // daemon returns nil when it is told to stop, even while it is still starting.

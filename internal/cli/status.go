@@ -33,6 +33,9 @@ func (a *app) printStatus(s peer.Status) {
 		{"directory", a.dir}, {"daemon", daemon}, {"agent", s.Agent}, {"peer", s.PeerID}, {"network", s.Network},
 		{"facts", strconv.Itoa(s.Facts)}, {"deltas", strconv.Itoa(s.Deltas)}, {"digest", s.Digest},
 	}
+	if s.Void > 0 {
+		rows = append(rows, []string{"void", strconv.Itoa(s.Void)})
+	}
 	for _, addr := range s.Addrs {
 		rows = append(rows, []string{"address", addr})
 	}
@@ -48,6 +51,9 @@ func (a *app) printStatus(s peer.Status) {
 	}
 	for _, warning := range s.Warnings {
 		rows = append(rows, []string{"warning", warning})
+	}
+	for _, advice := range s.Advice {
+		rows = append(rows, []string{"advice", advice})
 	}
 	a.table(rows)
 }

@@ -40,7 +40,7 @@ It has all of the agent's rights, unless flags narrow it to some of them.`,
 			return show(cmd.Context(), a, post("/api/tokens", in), func(out httpapi.NewToken) { a.printf("%s", out.Token) })
 		},
 	}
-	rightsFlags(cmd, &within)
+	patternFlags(cmd, &within)
 	cmd.Flags().DurationVar(&life, "expires", 0, "how long the token lasts (default: until revoked)")
 	return cmd
 }

@@ -16,6 +16,7 @@ import (
 func (a *api) agentRoutes() {
 	get(a, "/api/agents", "List the network's agents", listAgents)
 	post(a, "/api/agents", "Host an agent on this peer", addAgent)
+	post(a, "/api/agents/export", "Reveal the caller's own private key, for a fleet", exportAgent)
 	post(a, "/api/invites", "Make a ticket for another peer", invite)
 	post(a, "/api/invites/redeem", "Host the agent of a ticket on this peer", a.redeem)
 }
@@ -28,9 +29,15 @@ type AgentPage struct {
 
 func listAgents(ctx context.Context, as *peer.Agent, in *Paging) (out AgentPage, err error) {
 	if out.Agents, err = as.Members(ctx); err == nil {
-		out.Agents, out.Next, err = page(*in, out.Agents, func(m peer.Member) string { return m.Name + "\x00" + m.Key.String() })
+		out.Agents, out.Next, err = page(*in, out.Agents, memberKey)
 	}
 	return out, err
+}
+
+func memberKey(m peer.Member) string { return m.Name + "\x00" + m.Key.String() }
+
+func exportAgent(ctx context.Context, as *peer.Agent, _ *Acting) (peer.Identity, error) {
+	return as.Export(ctx)
 }
 
 // AgentRequest describes an agent to be.

@@ -25,6 +25,8 @@ var features = []func(*api){
 	(*api).statusRoutes,
 	(*api).agentRoutes,
 	(*api).tokenRoutes,
+	(*api).accessRoutes,
+	(*api).remedyRoutes,
 }
 
 // api is what routes share.

@@ -1,0 +1,62 @@
+package cli
+
+import (
+	"encoding/json"
+	"fmt"
+
+	"github.com/spf13/cobra"
+
+	"github.com/factmesh/factmesh/internal/httpapi"
+)
+
+func adminCommand(a *app) *cobra.Command {
+	add := a.founderCommand("/api/admins", "%s is an admin", &cobra.Command{
+		Use:   "add NAME",
+		Short: "Make an agent of the network an admin",
+		Example: `  peerd admin add standby
+  peerd admin add standby --founder-key /media/safe/founder.key`,
+	})
+	remove := a.founderCommand("/api/admins/remove", "%s is an admin no longer", &cobra.Command{
+		Use:     "remove NAME",
+		Short:   "End an appointment; an admin with no other grant is expelled",
+		Example: `  peerd admin remove admin --founder-key /media/safe/founder.key`,
+	})
+	cmd := parent("admin", "Appoint, remove and list admins", add, remove, adminListCommand(a))
+	cmd.Example = `  peerd admin add standby
+  peerd admin list`
+	return cmd
+}
+
+// founderCommand completes cmd as one that the founder key signs for.
+func (a *app) founderCommand(path, done string, cmd *cobra.Command) *cobra.Command {
+	file := cmd.Flags().String("founder-key", "", "`path` of founder.key, or - for standard input; with it any agent on any peer may do this")
+	cmd.Args = arguments(1, 1)
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		in := httpapi.AdminRequest{Naming: httpapi.Naming{Agent: args[0]}}
+		if cmd.Flags().Changed("founder-key") {
+			text, err := a.readObject(cmd.Context(), *file)
+			if in.FounderKey = json.RawMessage(text); err != nil {
+				return fmt.Errorf("--founder-key: %w", err)
+			} else if !json.Valid(in.FounderKey) {
+				return usage(cmd, "%s is not a founder.key file", *file)
+			}
+		}
+		return show(cmd.Context(), a, post(path, in), func(struct{}) { a.printf(done, in.Agent) })
+	}
+	return cmd
+}
+
+func adminListCommand(a *app) *cobra.Command {
+	var pages paging
+	cmd := &cobra.Command{
+		Use:     "list",
+		Short:   "List the admins, to one of them",
+		Example: `  peerd admin list`,
+		Args:    arguments(0, 0),
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			return list(cmd.Context(), a, get("/api/admins"), pages, "agents", a.printAgents)
+		},
+	}
+	pages.flags(cmd)
+	return cmd
+}
