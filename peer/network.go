@@ -73,6 +73,7 @@ func (p *Peer) listen(k *keys) (*mesh.Mesh, error) {
 	o, last := &p.opts, p.book.addresses
 	cfg := mesh.Config{
 		Seed: k.Host, Host: o.host, PubSub: o.pubsub, NoGossip: o.noGossip, Network: k.Network, Logger: o.logger,
+		Announce: o.announce, Relay: o.relay, MDNS: o.mdns,
 		Known:    last.Members,
 		Remember: func(members []string) { p.editAddresses(func(a *addresses) { a.Members = members }) },
 	}

@@ -22,7 +22,10 @@ type options struct {
 	ticket    *string
 	identity  *Identity
 	listen    []string
+	announce  []string
 	connect   []string
+	relay     bool
+	mdns      bool
 	noGossip  bool
 	offline   bool
 	mustExist bool
@@ -52,11 +55,26 @@ func Join(ticket string) Option { return func(o *options) { o.ticket = &ticket }
 func As(id Identity) Option { return func(o *options) { o.identity = &id } }
 
 // Listen sets the multiaddrs to listen on, in place of DefaultListen. To be
-// reached from other machines use one like "/ip4/0.0.0.0/tcp/4001". Port 0 picks
-// a free port, and the same one on later starts if it is still free.
+// reached from other machines use one like "/ip4/0.0.0.0/tcp/4001", or for QUIC
+// "/ip4/0.0.0.0/udp/4001/quic-v1". Port 0 picks a free port, and the same one on
+// later starts if it is still free.
 func Listen(multiaddrs ...string) Option {
 	return func(o *options) { o.listen = append(o.listen, multiaddrs...) }
 }
+
+// Announce tells members and tickets of addresses that reach this peer but are not
+// its machine's own: a forwarded port, a cloud host's public IP or a DNS name.
+func Announce(multiaddrs ...string) Option {
+	return func(o *options) { o.announce = append(o.announce, multiaddrs...) }
+}
+
+// Relay carries links between members that cannot dial each other, and lets them
+// punch holes through their NATs. It serves no stranger, and excludes WithHost.
+func Relay() Option { return func(o *options) { o.relay = true } }
+
+// MDNS finds members, and lets them find this peer, on the local networks that it
+// listens on.
+func MDNS() Option { return func(o *options) { o.mdns = true } }
 
 // Connect keeps a link to members at these addresses, as Peer.Addrs gives them.
 // Peers remember and share addresses, so this is needed only when all have moved.

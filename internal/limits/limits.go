@@ -189,9 +189,15 @@ const (
 	// address, as a fleet behind a NAT does.
 	Connections = 512
 	// PeerConnections and PeerStreams bound what one peer holds open. It needs
-	// one of each, and a few more while dials cross or a stale link lingers.
+	// one of each, a stream for each circuit if either relays, and a few more
+	// while dials cross or a stale link lingers.
 	PeerConnections = 16
-	PeerStreams     = 64
+	PeerStreams     = 2 * RelayCircuits
+	// RelayCircuits bounds the links that a relay carries for one member.
+	RelayCircuits = Links
+	// PeerRelays bounds the relays among a peer's addresses, which leaves room
+	// for its direct ones.
+	PeerRelays = 3
 	// Strangers bounds the inbound links from unknown peers that have not yet
 	// shown that they are members.
 	Strangers = 64
@@ -216,7 +222,7 @@ const (
 	BookPeers = 256
 	// PeerAddrs bounds the addresses taken for one peer from one source, and
 	// AddrBytes each of them: a long DNS name and a port.
-	PeerAddrs = 8
+	PeerAddrs = 12
 	AddrBytes = 300
 )
 

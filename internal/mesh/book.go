@@ -25,6 +25,7 @@ type entry struct {
 	given []ma.Multiaddr // from this peer's user
 	own   []ma.Multiaddr // from the peer itself
 	heard []ma.Multiaddr // from others, and newer than own
+	near  []ma.Multiaddr // from the local network
 	stamp int64          // of heard if there is any, else of own
 
 	sought bool      // named in Seek: never evicted, always dialled
@@ -35,7 +36,7 @@ type entry struct {
 	redial
 }
 
-func (e *entry) addrs() []ma.Multiaddr { return tidy(e.given, e.own, e.heard) }
+func (e *entry) addrs() []ma.Multiaddr { return tidy(e.given, e.own, e.heard, e.near) }
 
 // record returns the newest that is known of the peer.
 func (e *entry) record(id peer.ID) record {
@@ -102,7 +103,7 @@ func (b book) recall(id peer.ID, addr ma.Multiaddr) {
 	}
 	if e := b[id]; isName(addr) {
 		e.given = few(append(e.given, addr))
-	} else if len(e.own) < 3*limits.PeerAddrs { // all three sources were remembered
+	} else if len(e.own) < 4*limits.PeerAddrs { // all four sources were remembered
 		e.own = append(e.own, addr)
 	}
 }
@@ -136,6 +137,21 @@ func (b book) hear(r record) bool {
 		return false
 	}
 	e.heard, e.stamp, e.member = r.addrs, r.stamp, true
+	e.hurry()
+	return true
+}
+
+// sight takes what was announced on the local network, and reports whether that
+// is news. It makes no member: that takes a link.
+func (b book) sight(r record) bool {
+	e := b[r.id]
+	if e == nil {
+		return b.add(r.id, &entry{near: r.addrs})
+	}
+	if sameAddrs(e.near, r.addrs) {
+		return false
+	}
+	e.near = r.addrs
 	e.hurry()
 	return true
 }

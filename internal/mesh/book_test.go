@@ -58,14 +58,14 @@ func TestHearsayEvictsOnlyHearsay(t *testing.T) {
 	}
 }
 
-func TestLoopbackStaysOnTheMachine(t *testing.T) {
+func TestLoopbackAndNamesStayOnTheMachine(t *testing.T) {
 	r := at(1, 1, 1)
 	r.addrs = append(r.addrs, ma.StringCast("/ip4/127.0.0.1/tcp/1"), ma.StringCast("/ip6/::1/tcp/1"),
-		ma.StringCast("/dns4/localhost/tcp/1"), ma.StringCast("/ip4/0.0.0.0/tcp/1"))
+		ma.StringCast("/dns4/localhost/tcp/1"), ma.StringCast("/dns4/example.invalid/tcp/1"), ma.StringCast("/ip4/0.0.0.0/tcp/1"))
 	for _, c := range []struct {
 		sentLocal, takenLocal bool
 		want                  int
-	}{{true, true, 4}, {true, false, 1}, {false, true, 1}} {
+	}{{true, true, 3}, {true, false, 1}, {false, true, 1}} {
 		data, err := encodeRecords([]record{r}, c.sentLocal)
 		must(t, err)
 		got, err := decodeRecords(data, c.takenLocal)

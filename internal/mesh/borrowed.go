@@ -22,19 +22,11 @@ func borrow(g *gossip, ps *pubsub.PubSub) (b *borrowed, err error) {
 	return b, err
 }
 
-// member returns the admitted link to a peer, or nil.
-func (b *borrowed) member(id peer.ID) *link {
-	if l := b.g.m.link(id.String()); l != nil && l.admitted.Load() && l.live() {
-		return l
-	}
-	return nil
-}
-
 // membersOnly reports whether every subscriber is admitted. The router would
 // serve one that is not, so the only defence is to give it nothing.
 func (b *borrowed) membersOnly() bool {
 	for _, id := range b.topic.ListPeers() {
-		if b.member(id) == nil {
+		if b.g.m.member(id) == nil {
 			return false
 		}
 	}
@@ -51,7 +43,7 @@ func (b *borrowed) validate(_ context.Context, from peer.ID, msg *pubsub.Message
 	if from == b.g.m.host.ID() {
 		return pubsub.ValidationAccept
 	}
-	l := b.member(from)
+	l := b.g.m.member(from)
 	if l == nil {
 		return pubsub.ValidationIgnore
 	}

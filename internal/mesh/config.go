@@ -40,9 +40,17 @@ type Handler interface {
 type Config struct {
 	// Seed is the 32-byte Ed25519 seed of the host key. Unused with Host.
 	Seed []byte
-	// Listen holds TCP multiaddrs. With none, the mesh only dials. Unused
-	// with Host.
+	// Listen holds TCP and QUIC multiaddrs. With none, the mesh only dials.
+	// Unused with Host.
 	Listen []string
+	// Announce holds addresses that reach this peer but are not its machine's,
+	// such as a forwarded port.
+	Announce []string
+	// Relay carries links between members that cannot dial each other. It
+	// cannot be used with Host.
+	Relay bool
+	// MDNS looks for members on the local networks that the peer listens on.
+	MDNS bool
 	// Host is the host program's own, if it has one. It is never closed.
 	Host host.Host
 	// PubSub is the host program's own, on Host. It carries the gossip

@@ -109,8 +109,8 @@ func (m *Mesh) dialDue(now time.Time) time.Duration {
 	wait := longestRetry
 	var due []peer.ID
 	for id, e := range m.book {
-		switch {
-		case m.newest[id] != nil || m.dialing[id] != idle || m.blocked[id.String()]:
+		switch l := m.newest[id]; {
+		case l != nil && !l.relayed || m.dialing[id] != idle || m.blocked[id.String()]:
 		case e.next.After(now):
 			wait = min(wait, e.next.Sub(now))
 		default:
@@ -123,12 +123,18 @@ func (m *Mesh) dialDue(now time.Time) time.Duration {
 	room := limits.Links - (len(m.newest) - m.strangers) - len(m.dialing)
 	for _, id := range due {
 		e := m.book[id]
-		if addrs := e.addrs(); len(addrs) > 0 && (room > 0 || e.sought) {
+		// A relayed link needs no room, nor an address if a hole has been punched.
+		relayed := m.newest[id] != nil
+		addrs := m.routes(e.addrs(), relayed)
+		if !relayed {
+			if len(addrs) == 0 || room <= 0 && !e.sought {
+				continue
+			}
 			room--
-			m.dialing[id] = connecting
-			e.next = now // hurry during the dial shows as a change to this
-			m.tasks.Go(func() { m.dialed(id, m.dial(id, addrs)) })
 		}
+		m.dialing[id] = connecting
+		e.next = now // hurry during the dial shows as a change to this
+		m.tasks.Go(func() { m.dialed(id, m.dial(id, addrs)) })
 	}
 	return wait
 }
@@ -136,15 +142,20 @@ func (m *Mesh) dialDue(now time.Time) time.Duration {
 func (m *Mesh) dial(id peer.ID, addrs []ma.Multiaddr) error {
 	ctx, cancel := context.WithTimeout(m.ctx, dialTimeout)
 	defer cancel()
-	if m.ownsHost {
+	if m.own != nil {
 		m.host.Peerstore().ClearAddrs(id)
 	}
-	// A forced dial skips libp2p's backoff, which grows to five minutes.
-	err := m.host.Connect(network.WithForceDirectDial(ctx, "redial"), peer.AddrInfo{ID: id, Addrs: addrs})
-	if err != nil {
+	// libp2p's backoff grows to five minutes. A forced dial skips it, and relays too.
+	direct := !slices.ContainsFunc(addrs, isRelayed)
+	if direct {
+		ctx = network.WithForceDirectDial(ctx, "redial")
+	} else {
+		m.own.swarm.Backoff().Clear(id)
+	}
+	if err := m.host.Connect(ctx, peer.AddrInfo{ID: id, Addrs: addrs}); err != nil {
 		return err
 	}
-	return m.open(ctx, id)
+	return m.open(ctx, id, direct)
 }
 
 // dialed records how a dial went. A link, once made, answers for itself.
@@ -153,16 +164,34 @@ func (m *Mesh) dialed(id peer.ID, err error) {
 	defer m.mu.Unlock()
 	delete(m.dialing, id)
 	m.dialsChanged.raise()
-	e := m.book[id]
-	if err == nil || e == nil || m.newest[id] != nil {
+	e, l := m.book[id], m.newest[id]
+	if e == nil {
 		return
 	}
-	m.log.Debug("dial failed", "peer", id, "err", err)
-	if hurried := e.next.IsZero(); hurried {
+	hurried := e.next.IsZero()
+	switch {
+	case l != nil && l.relayed && !hurried:
+		e.next = time.Now().Add(directRetry)
+	case l != nil || err == nil:
+	case hurried:
 		e.err = err
-	} else {
+	default:
+		m.log.Debug("dial failed", "peer", id, "err", err)
 		e.backOff(time.Now(), err)
 	}
+}
+
+// Unreachable returns the members that have no link, and why the last dial failed.
+func (m *Mesh) Unreachable() map[string]error {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	failures := map[string]error{}
+	for id, e := range m.book {
+		if (e.member || e.sought) && e.err != nil && m.newest[id] == nil {
+			failures[id.String()] = e.err
+		}
+	}
+	return failures
 }
 
 // closeUnusedConns closes what strangers and crossed dials leave behind.
@@ -179,7 +208,8 @@ func (m *Mesh) release(conn network.Conn) {
 	m.mu.Lock()
 	l := m.newest[conn.RemotePeer()]
 	m.mu.Unlock()
-	if m.ownsHost && (l == nil || l.stream.Conn() != conn) {
+	moving := l != nil && l.relayed && !isRelayed(conn.RemoteMultiaddr())
+	if m.own != nil && !moving && (l == nil || l.stream.Conn() != conn) {
 		_ = conn.Close() // nothing is left to lose on it
 	}
 }

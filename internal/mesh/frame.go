@@ -21,7 +21,7 @@ type kind byte
 const (
 	kindData      kind = iota // for Handler.Receive
 	kindPing                  // keeps an idle link from being taken for dead
-	kindAdmitted              // the sender admitted us; the body is its gossipMode
+	kindAdmitted              // the sender admitted us; the body is its gossipMode, then 1 if it relays
 	kindAddresses             // records for the address book
 	kindGossip                // one gossipsub RPC
 )

@@ -5,6 +5,7 @@ import (
 	"encoding/binary"
 	"errors"
 	"fmt"
+	"time"
 
 	"github.com/libp2p/go-libp2p/core/network"
 	"github.com/libp2p/go-libp2p/core/peer"
@@ -20,7 +21,7 @@ import (
 //   - While the peer with the lower ID awaits a greeting, it refuses streams
 //     from the other, so of two that cross, its own wins.
 //   - A stream replaces the link before it, since a peer greets only when it
-//     has given that link up; unless its greeting is older than that link's.
+//     has given that link up or can leave its relay; unless its greeting is older than that link's.
 type greeting struct {
 	Run    uint64 // random, and new each time the mesh is made
 	Serial uint64 // counts the greetings of one run
@@ -43,10 +44,11 @@ func (m *Mesh) nextGreeting() greeting {
 	return m.greeting
 }
 
-// open makes a link to a connected peer, unless the peer got there first.
-func (m *Mesh) open(ctx context.Context, id peer.ID) error {
+// open makes a link to a connected peer, unless the peer got there first. If
+// the connection is known to be direct, the link replaces a relayed one.
+func (m *Mesh) open(ctx context.Context, id peer.ID, direct bool) error {
 	m.mu.Lock()
-	if m.newest[id] != nil {
+	if l := m.newest[id]; l != nil && (!l.relayed || !direct) {
 		m.mu.Unlock()
 		return nil
 	}
@@ -128,6 +130,13 @@ func (m *Mesh) install(s network.Stream, theirs greeting, opened bool) bool {
 	}
 	if known != nil {
 		known.err = nil
+		// The hole puncher has the first try, and may have succeeded already.
+		if l.relayed && len(m.host.Network().ConnsToPeer(id)) == 1 {
+			known.next = time.Now().Add(directRetry)
+		} else if l.relayed {
+			known.hurry()
+			m.dialsChanged.raise()
+		}
 	}
 	if previous != nil {
 		previous.end(errReplaced)

@@ -42,6 +42,7 @@ type link struct {
 	name     string // id as the handler knows it
 	stream   network.Stream
 	local    bool      // the neighbour is on loopback
+	relayed  bool      // the stream runs through a relay
 	dialed   bool      // as told to the handler
 	greeting greeting  // the neighbour's
 	reply    *greeting // ours, if it has yet to be sent
@@ -52,22 +53,26 @@ type link struct {
 	done chan struct{}           // closed when the handler has heard the last of it
 
 	admitted atomic.Bool // by us
+	reserved atomic.Bool // the neighbour relays for us
 	leaving  atomic.Bool
 	tunnel   atomic.Pointer[tunnel]
 
 	// Guarded by Mesh.mu.
 	unknown    bool       // counted in Mesh.strangers
 	admittedUs bool       // the neighbour said so,
-	mode       gossipMode // and with it how it gossips
+	mode       gossipMode // and with it how it gossips,
+	relays     bool       // and whether it is a relay
 }
 
 func newLink(s network.Stream, theirs greeting) *link {
 	conn := s.Conn()
+	relayed := isRelayed(conn.RemoteMultiaddr()) // which then begins with the relay's address
 	l := &link{
 		id:       conn.RemotePeer(),
 		name:     conn.RemotePeer().String(),
 		stream:   s,
-		local:    isLoopback(conn.RemoteMultiaddr()),
+		local:    !relayed && isLoopback(conn.RemoteMultiaddr()),
+		relayed:  relayed,
 		greeting: theirs,
 		out:      outbox{ready: newSignal()},
 		done:     make(chan struct{}),
@@ -257,8 +262,8 @@ func (m *Mesh) dispatch(l *link, f frame) error {
 	switch {
 	case f.kind == kindData:
 		m.handler.Receive(l.name, f.body)
-	case f.kind == kindAdmitted && len(f.body) > 0:
-		m.admittedBy(l, gossipMode(f.body[0]))
+	case f.kind == kindAdmitted && len(f.body) > 1:
+		m.admittedBy(l, gossipMode(f.body[0]), f.body[1] == 1)
 	case f.kind == kindAddresses && l.admitted.Load():
 		return m.learn(l, f.body)
 	case f.kind == kindGossip:

@@ -14,17 +14,20 @@ import (
 	"time"
 
 	"github.com/libp2p/go-libp2p/core/host"
+	"github.com/libp2p/go-libp2p/core/network"
 	"github.com/libp2p/go-libp2p/core/peer"
 	"github.com/libp2p/go-libp2p/core/protocol"
+	ma "github.com/multiformats/go-multiaddr"
 )
 
 // A Mesh is one peer's connection to one network. It is safe for concurrent use.
 type Mesh struct {
-	cfg      Config
-	host     host.Host
-	ownsHost bool
-	protocol protocol.ID // also the name of the topic
-	log      *slog.Logger
+	cfg       Config
+	host      host.Host
+	own       *ownHost // nil if the host is borrowed
+	announced []ma.Multiaddr
+	protocol  protocol.ID // also the name of the topic
+	log       *slog.Logger
 
 	ctx          context.Context // ends when Close begins
 	cancel       context.CancelFunc
@@ -58,18 +61,32 @@ func New(cfg Config) (*Mesh, error) {
 	if cfg.PubSub != nil && cfg.Host == nil {
 		return nil, errors.New("a PubSub was given without the Host that it runs on")
 	}
-	h := cfg.Host
-	if h == nil {
-		var err error
-		if h, err = newHost(cfg.Seed, cfg.Listen); err != nil {
+	if cfg.Relay && cfg.Host != nil {
+		return nil, errors.New("a peer cannot relay on the program's own host: leave out one of the two")
+	}
+	var announced []ma.Multiaddr
+	for _, s := range cfg.Announce {
+		addr, err := ParseAnnounced(s)
+		if err != nil {
 			return nil, err
 		}
+		announced = append(announced, addr)
+	}
+	h := cfg.Host
+	var own *ownHost
+	if h == nil {
+		var err error
+		if own, err = newHost(cfg.Seed, cfg.Listen); err != nil {
+			return nil, err
+		}
+		h = own
 	}
 	scope := sha256.Sum256(append([]byte("factmesh mesh scope\x00"), cfg.Network[:]...))
 	m := &Mesh{
 		cfg:          cfg,
 		host:         h,
-		ownsHost:     cfg.Host == nil,
+		own:          own,
+		announced:    announced,
 		protocol:     protocol.ID(fmt.Sprintf("/factmesh/1/%x", scope[:16])),
 		log:          cmp.Or(cfg.Logger, slog.New(slog.DiscardHandler)),
 		dialsChanged: newSignal(),
@@ -82,7 +99,7 @@ func New(cfg Config) (*Mesh, error) {
 		current:      map[string]*link{},
 	}
 	m.ctx, m.cancel = context.WithCancel(context.Background())
-	m.self = record{h.ID(), time.Now().UnixNano(), m.ownAddrs()}
+	m.self = record{h.ID(), time.Now().UnixNano(), m.directAddrs()}
 	for _, s := range cfg.Known {
 		if id, addr, err := parseAddr(s); err != nil {
 			m.log.Warn("skipping a remembered address", "err", err)
@@ -103,6 +120,13 @@ func (m *Mesh) Start(h Handler) error {
 	case slices.Contains(m.host.Mux().Protocols(), m.protocol):
 		return errors.New("this host already serves this network; a second peer needs a host of its own")
 	}
+	if m.own != nil {
+		if err := m.startTraversal(); err != nil {
+			return fmt.Errorf("start relaying and hole punching: %w", err)
+		}
+		// Last, since it takes mu, and libp2p registers nothing while it waits.
+		m.own.swarm.Notify(&network.NotifyBundle{ConnectedF: m.connected})
+	}
 	if !m.cfg.NoGossip {
 		g, err := newGossip(m, h)
 		if err != nil {
@@ -113,6 +137,9 @@ func (m *Mesh) Start(h Handler) error {
 	m.handler = h
 	m.host.SetStreamHandler(m.protocol, m.accept)
 	m.tasks.Go(m.dialLoop)
+	if m.cfg.MDNS {
+		m.tasks.Go(m.lanLoop)
+	}
 	if m.cfg.Remember != nil {
 		known := m.book.strings()
 		m.tasks.Go(func() { m.rememberLoop(m.cfg.Remember, known) })
@@ -124,6 +151,14 @@ func (m *Mesh) link(peer string) *link {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	return m.current[peer]
+}
+
+// member returns the admitted link to a peer, or nil.
+func (m *Mesh) member(id peer.ID) *link {
+	if l := m.link(id.String()); l != nil && l.admitted.Load() && l.live() {
+		return l
+	}
+	return nil
 }
 
 // Send queues a frame, which the caller must not modify afterwards. It never
@@ -161,7 +196,11 @@ func (m *Mesh) Admit(peer string) {
 	if g != nil {
 		l.tunnel.Store(g.view.newTunnel(l))
 	}
-	m.enqueue(l, frame{kindAdmitted, []byte{byte(m.gossipMode())}})
+	offer := []byte{byte(m.gossipMode()), 0}
+	if m.cfg.Relay {
+		offer[1] = 1
+	}
+	m.enqueue(l, frame{kindAdmitted, offer})
 	m.welcome(l)
 	m.mu.Unlock()
 
@@ -171,22 +210,25 @@ func (m *Mesh) Admit(peer string) {
 }
 
 // admittedBy notes that the neighbour has admitted us.
-func (m *Mesh) admittedBy(l *link, mode gossipMode) {
+func (m *Mesh) admittedBy(l *link, mode gossipMode, relays bool) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	if !l.admittedUs {
-		l.admittedUs, l.mode = true, mode
+		l.admittedUs, l.mode, l.relays = true, mode, relays
 		m.welcome(l)
 	}
 }
 
-// welcome starts gossip and address sharing after the second of the two
-// admissions, whichever that is. The caller holds mu.
+// welcome starts gossip, address sharing and relaying after the second of the
+// two admissions, whichever that is. The caller holds mu.
 func (m *Mesh) welcome(l *link) {
 	if !l.mutual() {
 		return
 	}
 	m.tell(l, append([]record{m.self}, m.book.records()...))
+	if l.relays && !l.relayed && m.own != nil {
+		m.tasks.Go(func() { m.reserve(l) })
+	}
 	if t := l.tunnel.Load(); t != nil {
 		wanted := m.gossipMode().tunnelsWith(l.mode)
 		if !wanted {
@@ -262,7 +304,7 @@ func (m *Mesh) Close() (err error) {
 		if g := m.gossip.Load(); g != nil {
 			err = g.close()
 		}
-		if m.ownsHost {
+		if m.own != nil {
 			err = errors.Join(err, m.host.Close())
 		}
 	})

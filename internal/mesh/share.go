@@ -37,7 +37,8 @@ func encodeRecords(records []record, local bool) ([]byte, error) {
 }
 
 // decodeRecords applies the same rule. It skips an address that it cannot
-// parse, which may be of a transport newer than this program.
+// parse, which may be of a transport newer than this program, and a DNS name,
+// since a peer looks up only those that its own user gave.
 func decodeRecords(data []byte, local bool) ([]record, error) {
 	var wire []wireRecord
 	if err := cbor.Unmarshal(data, &wire); err != nil {
@@ -54,7 +55,7 @@ func decodeRecords(data []byte, local bool) ([]record, error) {
 		}
 		var addrs []ma.Multiaddr
 		for _, b := range w.Addrs[:min(len(w.Addrs), limits.PeerAddrs)] {
-			if addr, err := ma.NewMultiaddrBytes(b); err == nil && (local || !isLoopback(addr)) {
+			if addr, err := ma.NewMultiaddrBytes(b); err == nil && dialable(addr) && !isName(addr) && (local || !isLoopback(addr)) {
 				addrs = append(addrs, addr)
 			}
 		}
@@ -117,10 +118,10 @@ func (m *Mesh) learn(l *link, data []byte) error {
 
 // refreshSelf announces this peer's addresses if they have changed.
 func (m *Mesh) refreshSelf() {
-	addrs := m.ownAddrs()
+	direct := m.directAddrs()
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	if !sameAddrs(addrs, m.self.addrs) {
+	if addrs := slices.Concat(m.relayAddrs(), direct); !sameAddrs(addrs, m.self.addrs) {
 		m.self.stamp, m.self.addrs = time.Now().UnixNano(), addrs
 		m.spread([]record{m.self}, nil)
 	}
