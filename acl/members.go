@@ -85,7 +85,7 @@ func Lacking(held []Held, wanted []Access, again bool) []Access {
 	})
 }
 
-// Agent is a member of the network and what it may do now.
+// Agent is a member of the network and what it may do now, besides writing in its Home.
 type Agent struct {
 	Name        string       `json:"name"`
 	Key         delta.Author `json:"key"`
@@ -102,7 +102,7 @@ func (p *Policy) Agents() (agents []Agent) {
 		}
 		var live []Access
 		for _, g := range m.grants {
-			if g.live() {
+			if g.live() && g.Access != HomeAccess(key) {
 				live = append(live, g.Access)
 			}
 		}

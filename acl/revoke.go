@@ -33,7 +33,8 @@ func BanOp(key delta.Author) delta.Op {
 // takes it on every pattern within the one given, and taking a role takes all of
 // its grants. It is an error if key would keep any of access, or had none of it.
 func (p *Policy) Taking(key delta.Author, access []Access) (grants []delta.OpID, _ error) {
-	held := slices.DeleteFunc(p.Grants(key), func(h Held) bool { return !h.Live })
+	home := HomeAccess(key) // It is taken only by name.
+	held := slices.DeleteFunc(p.Grants(key), func(h Held) bool { return !h.Live || h.Access == home && !slices.Contains(access, home) })
 	takes := func(a Access, h Held) bool {
 		if a.isMarker() {
 			return h.Role == a.Role

@@ -37,7 +37,7 @@ func (r *Replica) Grant(req Granting) error {
 	}
 	wanted, byAdmin := req.Access, r.policy.May(req.By.Caller(), acl.Admin, "")
 	if byAdmin || req.Founder == nil {
-		wanted = append([]acl.Access{{Right: acl.Member}}, wanted...)
+		wanted = append([]acl.Access{{Right: acl.Member}, acl.HomeAccess(req.Key)}, wanted...)
 	}
 	lacking, err := r.policy.Expand(acl.Lacking(held, wanted, req.Again))
 	if err != nil {
