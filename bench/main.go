@@ -19,6 +19,9 @@ import (
 var subcommands = map[string]func(ctx context.Context, args []string, out io.Writer) error{
 	"crowd":   crowd,
 	"triples": triples,
+	"growth":  growth,
+	"swarm":   manyPeers,
+	"soak":    soak,
 }
 
 func main() {
