@@ -21,6 +21,9 @@ func (p *Policy) Trust(ns string, author delta.Author) crdt.Weight {
 	return *cmp.Or(p.trust[trustKey{ns, author}].current, p.trust[trustKey{"", author}].current, fullTrust)
 }
 
+// Governed implements crdt.Rulebook.
+func (p *Policy) Governed(ns string) bool { return p.Rules(ns, "").Governed != nil }
+
 // HasRole implements crdt.Rulebook.
 func (p *Policy) HasRole(author delta.Author, role string) bool {
 	return p.hasRole(author, role, (*grant).live)
@@ -40,11 +43,17 @@ type earlier struct {
 }
 
 func (e earlier) Strategy(ns, predicate string) *crdt.Strategy {
+	return e.rules(ns, predicate).Strategy
+}
+
+func (e earlier) Governed(ns string) bool { return e.rules(ns, "").Governed != nil }
+
+func (e earlier) rules(ns, predicate string) *Rules {
 	b := e.policy.rules[ns]
 	if b == nil {
-		return nil
+		return noRules
 	}
-	return b.resolve(predicate, func(s *setting[Rules]) bool { return e.had(s.id, s.stamp) }).Strategy
+	return b.resolve(predicate, func(s *setting[Rules]) bool { return e.had(s.id, s.stamp) })
 }
 
 func (e earlier) Trust(ns string, author delta.Author) crdt.Weight {

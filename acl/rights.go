@@ -61,8 +61,15 @@ func (r Right) level() int {
 
 // Needed returns the least right that allows an operation on facts.
 func Needed(kind delta.Kind) Right {
-	if kind == delta.Add || kind == delta.Append {
+	switch kind {
+	case delta.Add, delta.Append:
 		return Append
+	case delta.Propose, delta.Rescind, delta.Revise:
+		return Propose
+	case delta.Approve, delta.Withdraw, delta.Close:
+		return Approve
+	case delta.Consult:
+		return Read
 	}
 	return Write
 }

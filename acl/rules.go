@@ -30,12 +30,21 @@ type Rules struct {
 	// Retention, for a namespace, erases content that long after it was
 	// superseded or expired. A running peer that hosts an admin does the erasing.
 	Retention *crdt.Duration `json:"retention,omitempty" cbor:"4,keyasint,omitzero"`
+	// Governed, for a namespace, makes every claim a proposal that reads show only
+	// once it is approved. Strategies and AppendOnly then have no effect.
+	Governed *bool `json:"governed,omitempty" cbor:"10,keyasint,omitzero"`
+	// AuditReads, for a namespace, has peers note in the log who read what.
+	AuditReads *bool `json:"audit_reads,omitempty" cbor:"11,keyasint,omitzero"`
+	// AllowCredentials lets writes hold private keys and tokens.
+	AllowCredentials *bool `json:"allow_credentials,omitempty" cbor:"12,keyasint,omitzero"`
 }
 
 // Why an operation is refused, or void, whatever its author's grants.
 var (
 	ErrOwned      = fmt.Errorf("%w: only the owner may change it", ErrDenied)
 	ErrAppendOnly = fmt.Errorf("%w: it is append-only, so nothing there can be replaced or removed", ErrDenied)
+	ErrGoverned   = fmt.Errorf("%w: it is governed, so a slot has one record, which is written as a proposal and ended by withdrawing it", ErrDenied)
+	ErrUngoverned = fmt.Errorf("%w: it is not governed, so it has no records", ErrDenied)
 )
 
 func (r *Rules) check(predicate string) (err error) {
@@ -49,6 +58,8 @@ func (r *Rules) check(predicate string) (err error) {
 		return crdt.Invalid("owner", "must be one agent")
 	}
 	switch {
+	case predicate != "" && (r.Governed != nil || r.AuditReads != nil):
+		return crdt.Invalid("predicate", "does not go with governed or audit_reads, which are for a whole namespace")
 	case r.Retention == nil:
 	case predicate != "":
 		return crdt.Invalid("retention", "is for a whole namespace: leave the predicate out")
@@ -59,14 +70,20 @@ func (r *Rules) check(predicate string) (err error) {
 }
 
 // restricts reports whether the change can alter which operations count.
-func (r *Rules) restricts() bool { return r.Owner != nil || r.AppendOnly != nil }
+func (r *Rules) restricts() bool { return r.Owner != nil || r.AppendOnly != nil || r.Governed != nil }
 
 // Permit returns why the rules forbid author an operation of this kind, or nil.
 func (r *Rules) Permit(author delta.Author, kind delta.Kind) error {
 	switch {
+	case kind == delta.Consult:
+	case r.Governed != nil && !crdt.Governing(kind):
+		return ErrGoverned
+	case r.Governed == nil && crdt.Governing(kind):
+		return ErrUngoverned
+	case r.Governed != nil && kind != delta.Propose: // An owner has the only say in what is proposed, and no more.
 	case r.Owner != nil && *r.Owner != author.String():
 		return ErrOwned
-	case r.AppendOnly != nil && kind != delta.Append:
+	case r.AppendOnly != nil && r.Governed == nil && kind != delta.Append:
 		return ErrAppendOnly
 	}
 	return nil
@@ -74,6 +91,9 @@ func (r *Rules) Permit(author delta.Author, kind delta.Kind) error {
 
 // Kind returns what the rules make of an operation that a caller asks for.
 func (r *Rules) Kind(asked delta.Kind) delta.Kind {
+	if r.Governed != nil && (asked == delta.Write || asked == delta.Correct) {
+		return delta.Propose
+	}
 	if r.AppendOnly != nil && (asked == delta.Write || asked == delta.Add) {
 		return delta.Append
 	}

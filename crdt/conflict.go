@@ -75,6 +75,9 @@ func (j *judge) survivors() []*node {
 
 // Conflicts yields the open conflicts in the slots that f selects, in order.
 func (s *Store) Conflicts(v View, f Filter) iter.Seq[Conflict] {
+	if s.governed(&v) {
+		return s.clerk(v).conflicts(f)
+	}
 	slots := s.selected(&f)
 	if f.Subject == "" {
 		var varying []*slot
@@ -132,6 +135,9 @@ type Choice struct {
 // Resolve returns the batch that settles a slot. It supersedes every claim, and
 // keeps those who lost from simply repeating themselves.
 func (s *Store) Resolve(v View, key Slot, choice Choice) ([]Op, error) {
+	if s.governed(&v) {
+		return nil, Invalid("namespace", "%q is governed: approve the record that should stand", s.namespace)
+	}
 	if (choice.Value == "") == (choice.Strategy == nil) {
 		return nil, Invalid("value", "or strategy is needed, and not both")
 	}

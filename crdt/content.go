@@ -51,6 +51,7 @@ type Extra struct {
 	Undoes *ID `cbor:"11,keyasint,omitempty"`
 	// Overruled marks the claims that a resolution decided against.
 	Overruled []mark `cbor:"12,keyasint,omitempty"`
+	Terms     *Terms `cbor:"13,keyasint,omitempty"`
 	// Vector is encoded after the rest, so that it can be added last.
 	Vector *Vector `cbor:"-"`
 }
@@ -78,11 +79,11 @@ func (c *Content) Undoes() *ID {
 }
 
 func (c *Content) check() error {
-	if c.Kind < delta.Write || c.Kind > delta.Undo {
+	if c.Kind < delta.Write || c.Kind > delta.Consult || c.Kind == delta.Consult && c.Slot != Readings {
 		return ErrUnknownKind
 	}
 	err := cmp.Or(CheckText("subject", c.Subject, limits.TermBytes), CheckText("predicate", c.Predicate, limits.TermBytes))
-	if err == nil && (c.Claims() || c.Kind == delta.Remove || c.Object != "") {
+	if err == nil && (c.Claims() || c.Kind == delta.Remove || c.Kind == delta.Propose || c.Object != "") {
 		err = CheckText("object", c.Object, limits.ObjectBytes)
 	}
 	return err
@@ -119,7 +120,7 @@ func Decode(kind delta.Kind, plaintext []byte) (Content, error) {
 		if err = wire.Unmarshal(extra, c.Extra); err == nil {
 			// CBOR accepts zones that JSON refuses to write.
 			c.Extra.ObservedAt, c.Extra.ExpiresAt = c.Extra.ObservedAt.UTC(), c.Extra.ExpiresAt.UTC()
-			err = c.Extra.check()
+			err = cmp.Or(c.Extra.check(), c.Extra.Terms.check())
 		}
 	}
 	if err != nil {
@@ -145,7 +146,10 @@ func (c *Content) Describe(e *Event) {
 	if target := c.Undoes(); target != nil {
 		e.Undoes = new(*target)
 	}
-	if c.Claims() {
+	if e.Upkeep = c.Extra.terms().Upkeep; c.Extra.terms().Record != (ID{}) {
+		e.Record = new(c.Extra.Terms.Record)
+	}
+	if c.Claims() || c.Kind == delta.Propose {
 		e.Confidence = new(c.Confidence.Float())
 	}
 }

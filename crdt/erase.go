@@ -11,6 +11,9 @@ func (s *Store) Erase(id ID) {
 	if n := s.node(id); n != nil && n.slot != nil {
 		s.invalidate(n.slot)
 		n.slot, n.counts = nil, false
+		if Governing(n.kind) {
+			n.object, n.extra = "", nil
+		}
 	}
 }
 
@@ -28,9 +31,10 @@ func (s *Store) forget(sl *slot) {
 // comes before it in the list.
 func (s *Store) Spent(cutoff time.Time, load Loader) ([]ID, error) {
 	old := func(n *node) bool { return !n.written().After(cutoff) }
-	stands := func(n *node) bool { return n.live && !n.expired(cutoff) }
+	stands := func(n *node) bool { return n.live && !n.expired(cutoff) || Governing(n.kind) }
 	var spent []*node
 	for sl := range s.selected(new(Filter)) {
+		spent = append(spent, s.ledger.spent(sl, cutoff)...)
 		if !slices.ContainsFunc(sl.history, func(n *node) bool { return old(n) && !stands(n) }) {
 			continue
 		}

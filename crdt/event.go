@@ -29,7 +29,10 @@ type Event struct {
 	IfVersion Version `json:"if_version,omitempty"`
 	// Undoes is the operation that an undo cancels.
 	Undoes *ID `json:"undoes,omitempty"`
+	// Record is what an approval or a withdrawal is about.
+	Record *ID `json:"record,omitempty"`
 	Provenance
+	Upkeep
 	// Detail describes an operation on policy.
 	Detail string `json:"detail,omitempty"`
 	// Void, if set, is why the operation has no effect.

@@ -20,6 +20,7 @@ type Fact struct {
 	// Vector lets a search find the fact by its meaning.
 	Vector *Vector `json:"vector,omitempty"`
 	Provenance
+	Upkeep
 }
 
 // Provenance says where a claim came from. Every field is optional.
@@ -56,6 +57,8 @@ type Claim struct {
 	// Time is when it was written, by its author's clock.
 	Time time.Time `json:"time"`
 	Provenance
+	// Record is set in a governed namespace, and says what state the claim is in.
+	Record *Record `json:"record,omitempty"`
 }
 
 // Row is one current value: the claim that stands, and the others beside it.
@@ -104,6 +107,8 @@ type Result struct {
 	Conflict     bool         `json:"conflict"`
 	ConflictType ConflictType `json:"conflict_type,omitempty"`
 	Resolution   Resolution   `json:"resolution"`
+	// Record, in a governed namespace, is of the claim that was made or named.
+	Record *Record `json:"record,omitempty"`
 	// Provisional is true if a version was checked against this peer only. A
 	// correction made elsewhere at the same time will show as a rival.
 	Provisional bool `json:"provisional,omitempty"`
@@ -136,4 +141,6 @@ const (
 	Merged Action = "merge"
 	// Reject means that the rules do not let the claim compete at all.
 	Reject Action = "reject"
+	// Proposed means that the claim stands only once it is approved.
+	Proposed Action = "proposed"
 )

@@ -70,6 +70,9 @@ func (s *Store) Reconsider(strategy bool) {
 // Changes returns when the passing of time next changes the slot's rows, or zero
 // if it never will.
 func (s *Store) Changes(v View, key Slot) (next time.Time) {
+	if s.governed(&v) {
+		return s.clerk(v).changes(key)
+	}
 	sl := s.slots[key]
 	if sl == nil || sl.expiring == 0 {
 		return next

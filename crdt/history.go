@@ -96,6 +96,10 @@ func (n *node) setKey() string {
 	if n.kind != delta.Append {
 		return n.object
 	}
+	return n.orderKey()
+}
+
+func (n *node) orderKey() string {
 	stamp := func(key []byte, t hlc.Timestamp) []byte {
 		return binary.BigEndian.AppendUint32(binary.BigEndian.AppendUint64(key, uint64(t.Wall)^1<<63), t.Logical)
 	}

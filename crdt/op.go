@@ -21,6 +21,7 @@ type Op struct {
 	key       string
 	undoes    *ID
 	overruled []mark
+	terms     *Terms
 }
 
 // Option qualifies an operation.
@@ -93,12 +94,12 @@ func newOp(kind delta.Kind, f Fact, opts []Option) Op {
 // slot now is. It reports false for one that only its author could make.
 func (c *Content) Again(opts ...Option) (Op, bool) {
 	kind := c.Kind
-	if kind == delta.Correct {
+	if kind == delta.Correct || kind == delta.Propose {
 		kind = delta.Write
 	}
 	fact := Fact{Subject: c.Subject, Predicate: c.Predicate, Object: c.Object, Vector: c.Extra.vector(), Provenance: c.Extra.provenance()}
-	fact.Confidence = new(c.Confidence.Float())
-	return newOp(kind, fact, opts), kind != delta.Retract && kind != delta.Undo
+	fact.Confidence, fact.Upkeep = new(c.Confidence.Float()), c.Extra.terms().Upkeep
+	return newOp(kind, fact, opts), kind != delta.Retract && kind < delta.Undo
 }
 
 // Intent is an Op that has been checked and is ready to seal.
@@ -107,6 +108,8 @@ type Intent struct {
 	// Plaintext is the encoding of Content.
 	Plaintext      []byte
 	IdempotencyKey string
+	// Credential is an ErrCredential if it holds one. The rules may allow that.
+	Credential error
 
 	asked int // the length of Plaintext before any vector
 }
@@ -145,6 +148,9 @@ func (op *Op) prepare(in *Intent) error {
 	f := &op.fact
 	c := &in.Content
 	*c = Content{Kind: op.kind, Slot: SlotKey(f.Subject, f.Predicate), Object: f.Object, Confidence: Certain}
+	if Governing(c.Kind) { // It names a slot or a source exactly as the log has it.
+		c.Slot = Slot{f.Subject, f.Predicate}
+	}
 	if err := c.check(); err != nil {
 		return err
 	}
@@ -154,8 +160,8 @@ func (op *Op) prepare(in *Intent) error {
 		}
 		c.Confidence = Confidence(math.Round(*f.Confidence * float64(Certain)))
 	}
-	if op.ifVersion != nil || !f.isZero() {
-		c.Extra = &Extra{Provenance: f.Provenance, Undoes: op.undoes, Overruled: op.overruled}
+	if terms := op.allTerms(); op.ifVersion != nil || terms != nil || !f.isZero() {
+		c.Extra = &Extra{Provenance: f.Provenance, Undoes: op.undoes, Overruled: op.overruled, Terms: terms}
 		if op.ifVersion != nil {
 			if c.Extra.IfVersion = *op.ifVersion; !op.ifVersion.valid() {
 				return Invalid("if_version", "%.40q is not a version: pass one from a read or a write, or %q for an empty slot", *op.ifVersion, None)
@@ -164,7 +170,7 @@ func (op *Op) prepare(in *Intent) error {
 				c.Kind = delta.Correct
 			}
 		}
-		if err := f.check(); err != nil {
+		if err := cmp.Or(f.check(), terms.check()); err != nil {
 			return err
 		}
 	}
@@ -175,6 +181,7 @@ func (op *Op) prepare(in *Intent) error {
 	}
 	var err error
 	in.Plaintext, err = c.encode()
+	in.Credential = c.leak()
 	if in.asked = len(in.Plaintext); err == nil && f.Vector != nil {
 		if err = f.Vector.Check(); err == nil {
 			in.Embed(f.Vector)

@@ -30,6 +30,9 @@ func (j *judge) standing(n *node, c *Content) *node {
 
 // Standing describes the slot of the operation id, whose content is c.
 func (s *Store) Standing(v View, id ID, c *Content) Standing {
+	if s.governed(&v) {
+		return s.clerk(v).standingAt(c.Slot)
+	}
 	j := s.judge(&v, s.slots[c.Slot])
 	return Standing{j.claimOrNil(j.standing(s.node(id), c)), j.slot.version(), j.conflict()}
 }
@@ -38,6 +41,11 @@ func (s *Store) Standing(v View, id ID, c *Content) Standing {
 // expects none and repeats what author was overruled on. A slot whose claims
 // have all expired reads as empty, so None matches it too.
 func (s *Store) Check(v View, author delta.Author, c *Content) error {
+	if s.governed(&v) {
+		return s.clerk(v).check(c)
+	} else if c.Extra.terms().Upkeep != (Upkeep{}) {
+		return Invalid("owner", "and review_at are for governed namespaces, and %q is not one", s.namespace)
+	}
 	expected := c.Expected()
 	if expected == "" && !s.overrules {
 		return nil
@@ -55,6 +63,9 @@ func (s *Store) Check(v View, author delta.Author, c *Content) error {
 
 // Result says what became of the operation id, whose content is c.
 func (s *Store) Result(v View, id ID, c *Content) Result {
+	if s.governed(&v) {
+		return s.clerk(v).resultOf(id, c.Slot)
+	}
 	j := s.judge(&v, s.slots[c.Slot])
 	res := j.result(s.node(id), c)
 	res.ID = id
@@ -64,6 +75,9 @@ func (s *Store) Result(v View, id ID, c *Content) Result {
 // Preview returns the Result that c would have if author made it at stamp. It
 // has no ID, and the version that the slot is at now.
 func (s *Store) Preview(v View, author delta.Author, stamp hlc.Timestamp, c *Content) Result {
+	if s.governed(&v) {
+		return s.clerk(v).preview(author, stamp, c)
+	}
 	trial := &slot{Slot: c.Slot, partial: true}
 	n := &node{origin: &origin{author: author, stamp: stamp}, kind: c.Kind, slot: trial, counts: true, arrival: math.MaxUint32}
 	sl := s.slots[c.Slot]

@@ -22,7 +22,7 @@ type Position struct {
 // Position returns the place of r.
 func (r *Row) Position() Position {
 	p := Position{Slot: Slot{r.Subject, r.Predicate}}
-	if r.Many {
+	if r.Many || r.entry != "" {
 		p.Value = []byte(sortKey(cmp.Or(r.entry, r.Object)))
 	}
 	return p
@@ -45,6 +45,10 @@ type Filter struct {
 	After Position
 	// Match, if set, picks among the rest.
 	Match func(subject, predicate, object string) bool
+	// States, in a governed namespace, selects the records in any of them, and
+	// not only the validated one. Owner then keeps those of one owner.
+	States []State
+	Owner  string
 	// Vectors puts each claim's vector in its row.
 	Vectors bool
 
@@ -66,6 +70,9 @@ func NewFilter(subject, predicate string) (f Filter, err error) {
 
 // Rows yields the current values that f selects, in order.
 func (s *Store) Rows(v View, f Filter) iter.Seq[Row] {
+	if s.governed(&v) {
+		return s.clerk(v).rows(f)
+	}
 	return func(yield func(Row) bool) {
 		for sl := range s.selected(&f) {
 			if sl = v.Past.of(sl); sl == nil || !s.slotRows(&v, sl, &f, yield) {

@@ -27,6 +27,7 @@ type Store struct {
 	rows    int
 	varying map[*slot]bool
 	feed    feed
+	ledger  *ledger // nil unless the namespace is or was governed
 	// overrules is set once any slot has been resolved against someone.
 	overrules bool
 }
@@ -109,7 +110,9 @@ func (s *Store) Fold(id ID, c *Content, counts bool) (flipped bool) {
 	}
 	late := len(sl.history) > 0 && sl.history[len(sl.history)-1].arrival > n.arrival
 	n.slot, n.counts = sl, counts
-	sl.history = append(sl.history, n)
+	if sl.history = append(sl.history, n); Governing(n.kind) {
+		s.file(n, c)
+	}
 	s.overrules = s.overrules || c.Extra != nil && len(c.Extra.Overruled) > 0
 	if n.kind == delta.Undo && c.Undoes() != nil {
 		n.extra = &Extra{Undoes: c.Undoes()}
@@ -136,6 +139,7 @@ func (s *Store) invalidate(sl *slot) {
 // store must not be read until a Refold succeeds.
 func (s *Store) Refold(load Loader) error {
 	if len(s.stale) == 0 {
+		s.settleLedger()
 		return nil
 	}
 	for sl := range s.stale {
@@ -153,6 +157,7 @@ func (s *Store) Refold(load Loader) error {
 		delete(s.stale, sl)
 		s.tally(sl)
 	}
+	s.settleLedger()
 	return nil
 }
 
@@ -165,6 +170,7 @@ func (s *Store) tally(sl *slot) {
 }
 
 func (s *Store) untally(sl *slot) {
+	s.ledger.note(sl)
 	if s.touch(sl); s.varying[sl] {
 		delete(s.varying, sl)
 	} else {
@@ -178,6 +184,9 @@ func (sl *slot) varies() bool {
 
 // Count returns the number of rows.
 func (s *Store) Count(v View) int {
+	if s.governed(&v) {
+		return s.clerk(v).count()
+	}
 	count := s.rows
 	for sl := range s.varying {
 		count += s.countRows(&v, sl)

@@ -37,6 +37,10 @@ func (s *Store) Narrate(v View, events []*Event, load Loader) error {
 		if e.Action = Deleted; claims(n.kind) {
 			e.Action = Created
 		}
+		if Governing(n.kind) {
+			s.clerk(v).narrate(n, e)
+			continue
+		}
 		if len(n.slot.history) == 1 || n.kind == delta.Add || n.kind == delta.Append || n.kind == delta.Remove {
 			continue
 		}
@@ -149,6 +153,9 @@ type Explanation struct {
 // Explain traces the claims in a slot, for as long as more, which is given each
 // one and may complete it, returns true.
 func (s *Store) Explain(v View, key Slot, load Loader, more func(*Trace) bool) (Explanation, error) {
+	if s.governed(&v) {
+		return s.clerk(v).explain(key, more), nil
+	}
 	sl := cmp.Or(s.slots[key], &slot{Slot: key})
 	j := s.judge(&v, sl)
 	if v.Rules != nil && len(sl.register) == 0 {

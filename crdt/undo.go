@@ -44,7 +44,7 @@ func (sl *slot) markUndone() {
 // Undoable reports whether id is in effect and not itself an undo.
 func (s *Store) Undoable(id ID) bool {
 	n := s.node(id)
-	return n != nil && n.slot != nil && n.effective() && n.kind != delta.Undo
+	return n != nil && n.slot != nil && n.effective() && n.kind != delta.Undo && n.kind != delta.Consult
 }
 
 // Redoable reports whether id is an undo that is in effect and not itself a redo.

@@ -26,4 +26,5 @@ type Rulebook interface {
 	Strategy(namespace, predicate string) *Strategy
 	Trust(namespace string, author delta.Author) Weight
 	HasRole(author delta.Author, role string) bool
+	Governed(namespace string) bool
 }

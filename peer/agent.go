@@ -1,6 +1,7 @@
 package peer
 
 import (
+	"cmp"
 	"context"
 	"errors"
 
@@ -142,6 +143,9 @@ type Query struct {
 	Words string
 	// At reads the past instead; see ReplayTo.
 	At Moment
+	// States, in a governed namespace, lists the records in any of these states
+	// instead of the validated ones. Each row's Record says which.
+	States []crdt.State
 	// Vectors includes each claim's vector.
 	Vectors bool
 	// Limit, up to 1,000, makes pages. Cursor is the Next of the one before.
@@ -172,7 +176,7 @@ func (a *Agent) List(ctx context.Context, q Query) (FactPage, error) {
 				filter.Match = search.Words(q.Words)
 			}
 		}
-		if err != nil {
+		if filter.States, err = q.States, cmp.Or(err, crdt.CheckStates(q.States)); err != nil {
 			return FactPage{}, err
 		}
 		rows, err := p.replica.Rows(a.actor.Caller(), ns, filter, replica.Page{Limit: q.Limit, Cursor: q.Cursor, At: q.At})

@@ -65,7 +65,8 @@ func (t textOnly) mark(results []crdt.Result) {
 	}
 }
 
-// embedClaims gives a vector to each claim that lacks one.
+// embedClaims gives a vector to each claim that lacks one. It sends no credential
+// to the embedder.
 func (a *Agent) embedClaims(ctx context.Context, ns string, intents []crdt.Intent) (textOnly, error) {
 	if a.peer.opts.embedder == nil {
 		return nil, nil
@@ -77,7 +78,7 @@ func (a *Agent) embedClaims(ctx context.Context, ns string, intents []crdt.Inten
 	var lacking textOnly
 	var texts []string
 	for i := range intents {
-		if in := &intents[i]; in.Claims() && (in.Extra == nil || in.Extra.Vector == nil) {
+		if in := &intents[i]; in.Claims() && in.Credential == nil && (in.Extra == nil || in.Extra.Vector == nil) {
 			if text := search.Passage(&in.Content); text != "" {
 				lacking, texts = append(lacking, i), append(texts, text)
 			}

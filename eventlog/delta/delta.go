@@ -51,6 +51,15 @@ const (
 	Remove
 	Append
 	Undo
+	// Propose to Close are for governed namespaces.
+	Propose
+	Approve
+	Withdraw
+	Rescind
+	Revise
+	Close
+	// Consult notes a read, for the audit.
+	Consult
 )
 
 // Operations on policy, whose content is clear.
@@ -70,7 +79,8 @@ const (
 
 var kindNames = map[Kind]string{
 	Write: "write", Correct: "correct", Retract: "retract", Delete: "delete", Add: "add", Remove: "remove",
-	Append: "append", Undo: "undo",
+	Append: "append", Undo: "undo", Propose: "propose", Approve: "approve", Withdraw: "withdraw", Rescind: "rescind",
+	Revise: "revise", Close: "close", Consult: "consult",
 	Grant: "grant", Revoke: "revoke", Ban: "ban", NewKey: "new_key", ShareKeys: "share_keys", AskKey: "ask_key",
 	Erase: "erase", TakeBack: "take_back", SetRules: "set_rules", SetTrust: "set_trust", SetRole: "set_role",
 }

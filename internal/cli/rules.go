@@ -36,6 +36,9 @@ func rulesOf(r *acl.Rules) []rule {
 		{"owner", &r.Owner, "only this `agent` may change the facts"},
 		{"append-only", &r.AppendOnly, "every write is an entry that stands, and none can be replaced or removed"},
 		{"retention", &r.Retention, "erase content this `long` after it was superseded or expired, as in 30d"},
+		{"governed", &r.Governed, "every write is a proposal, and reads show only what is approved and still valid"},
+		{"audit-reads", &r.AuditReads, "note in the log who reads what, for admins to see"},
+		{"allow-credentials", &r.AllowCredentials, "let writes hold private keys and tokens"},
 	}
 }
 

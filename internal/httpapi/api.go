@@ -21,6 +21,7 @@ var features = []func(*api){
 	(*api).historyRoutes,
 	(*api).ruleRoutes,
 	(*api).importRoutes,
+	(*api).recordRoutes,
 	(*api).watchRoutes,
 	(*api).statusRoutes,
 	(*api).agentRoutes,

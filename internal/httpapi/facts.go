@@ -31,11 +31,12 @@ type Operation struct {
 	IfVersion      *crdt.Version `json:"if_version,omitempty" doc:"Refuse unless the slot is at this version; none means empty."`
 	IdempotencyKey string        `json:"idempotency_key,omitempty"`
 	crdt.Provenance
+	crdt.Upkeep
 }
 
 // Parse returns the operation that in describes.
 func (in *Operation) Parse() (op crdt.Op, err error) {
-	fact := crdt.Fact{Subject: in.Subject, Predicate: in.Predicate, Object: in.Object, Confidence: in.Confidence, Provenance: in.Provenance}
+	fact := crdt.Fact{Subject: in.Subject, Predicate: in.Predicate, Object: in.Object, Confidence: in.Confidence, Provenance: in.Provenance, Upkeep: in.Upkeep}
 	if string(fact.Metadata) == "null" {
 		fact.Metadata = nil
 	}
@@ -119,6 +120,7 @@ type factQuery struct {
 	Subject   string `query:"subject"`
 	Predicate string `query:"predicate"`
 	At        string `query:"at" doc:"Read the past: an RFC 3339 time, or an event's ID."`
+	State     string `query:"state" doc:"In a governed namespace: all, or some of proposed, validated, under_review, superseded and withdrawn, with commas between."`
 	Paging
 }
 
@@ -127,5 +129,5 @@ func listFacts(ctx context.Context, as *peer.Agent, in *factQuery) (peer.FactPag
 	if err != nil {
 		return peer.FactPage{}, err
 	}
-	return as.List(ctx, peer.Query{Namespace: in.Namespace, Subject: in.Subject, Predicate: in.Predicate, At: at, Limit: in.Limit, Cursor: in.Cursor})
+	return as.List(ctx, peer.Query{Namespace: in.Namespace, Subject: in.Subject, Predicate: in.Predicate, At: at, States: states(in.State), Limit: in.Limit, Cursor: in.Cursor})
 }

@@ -56,6 +56,16 @@ const (
 	SurveyRows = 50
 )
 
+// How long the records of a governed namespace last. Every peer must agree.
+const (
+	// ReviewPeriod is the time from an approval to the record's review, where
+	// neither the proposer nor the approver names a date.
+	ReviewPeriod = 90 * 24 * time.Hour
+	// HypothesisLife bounds how long a hypothesis stays open, so that guesses do
+	// not pile up.
+	HypothesisLife = 7 * 24 * time.Hour
+)
+
 // What one read returns.
 const (
 	// PageItems and PageBytes bound one page of a list. A page holds at least

@@ -76,6 +76,9 @@ func (r *Replica) Rows(c acl.Caller, ns string, f crdt.Filter, page Page) (out R
 		if err != nil {
 			return err
 		}
+		if len(f.States) > 0 && !view.Rules.Governed(ns) {
+			return crdt.Invalid("state", "is for governed namespaces, and %q is not one", ns)
+		}
 		out.Incomplete = r.incomplete(ns)
 		for row := range facts.Rows(view, f) {
 			if left.full() {

@@ -146,7 +146,7 @@ func (r *Replica) check(w *Write) (fresh bool, err error) {
 			res.ID, res.Repeated, err = facts.Retried(w.By.Key(), tag)
 		}
 		if err == nil && !res.Repeated {
-			err = r.allow(w, &in.Content, facts, view)
+			err = r.allow(w, in, facts, view)
 		}
 		if err != nil {
 			return false, crdt.InBatch(err, i, len(w.Intents))
@@ -157,8 +157,12 @@ func (r *Replica) check(w *Write) (fresh bool, err error) {
 }
 
 // allow holds one new operation to the rules and to its precondition.
-func (r *Replica) allow(w *Write, c *crdt.Content, facts *crdt.Store, view crdt.View) error {
+func (r *Replica) allow(w *Write, in *crdt.Intent, facts *crdt.Store, view crdt.View) error {
+	c := &in.Content
 	rules := r.policy.Rules(w.Namespace, c.Predicate)
+	if in.Credential != nil && rules.AllowCredentials == nil { // First, since other refusals quote names.
+		return in.Credential
+	}
 	if err := rules.Permit(w.By.Key(), c.Kind); errors.Is(err, acl.ErrOwned) {
 		return fmt.Errorf("%w (%.80q in %q belongs to %s)", err, c.Predicate, w.Namespace, *r.policy.ByName(*rules).Owner)
 	} else if err != nil {

@@ -76,7 +76,7 @@ func (r *Replica) matters(locked []*eventlog.Entry) bool {
 }
 
 func (r *Replica) effective(e *eventlog.Entry) bool {
-	return r.journal.counts(e) && r.policy.Right(e.Grant).Implies(acl.Append)
+	return r.journal.counts(e) && r.policy.Right(e.Grant) != acl.Read
 }
 
 // incomplete reports whether ns has writes that cannot be read, for want of a key
