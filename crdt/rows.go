@@ -131,6 +131,7 @@ func (s *Store) slotRows(v *View, sl *slot, f *Filter, yield func(Row) bool) boo
 		}
 	}
 	slices.SortFunc(values, func(a, b value) int { return cmp.Compare(a.key, b.key) })
+	j.Strategy = defaultStrategy // These do not compete, so the surest leads whatever the rule.
 	for _, x := range values {
 		if top := j.surest(x.claims); top != nil {
 			row := j.row(top, x.claims)

@@ -10,11 +10,14 @@ import (
 // chaosSteps is how many moves a chaos scenario has, not counting the waits.
 const chaosSteps = 70
 
-// chaosMoves are what chaos picks from, each with its weight.
-var chaosMoves = []struct {
+// weighted is a move, and how often it is picked.
+type weighted struct {
 	weight int
 	move   func(*chaos) Step
-}{
+}
+
+// chaosMoves are writes and every kind of fault.
+var chaosMoves = []weighted{
 	{22, func(c *chaos) Step { return c.claim() }},
 	{6, func(c *chaos) Step { return Correct(c.claim()) }},
 	{10, func(c *chaos) Step { return Add(c.claim()) }},
@@ -52,8 +55,11 @@ type chaos struct {
 	keys    int
 }
 
-func newChaos(seed uint64) *Scenario {
-	c := &chaos{Rand: rand.New(rand.NewPCG(seed, 0)), pending: map[int][]Step{}, Scenario: &Scenario{
+func newChaos(seed uint64) *Scenario { return newRandom(rand.NewPCG(seed, 0), chaosMoves) }
+
+// newRandom makes up a scenario from the moves in table.
+func newRandom(source rand.Source, table []weighted) *Scenario {
+	c := &chaos{Rand: rand.New(source), pending: map[int][]Step{}, Scenario: &Scenario{
 		Peers: []string{"a", "b", "c", "d", "e"},
 		Agents: []Agent{
 			{Name: "planner", On: []string{"a"}, Write: []string{"*"}},
@@ -68,7 +74,7 @@ func newChaos(seed uint64) *Scenario {
 		c.pending[c.IntN(chaosSteps)] = []Step{Join{"e"}}
 	}
 	var moves []func(*chaos) Step
-	for _, m := range chaosMoves {
+	for _, m := range table {
 		// Each seed does without some moves, so that the rest get further.
 		if len(moves) == 0 || c.IntN(5) > 0 {
 			moves = append(moves, slices.Repeat([]func(*chaos) Step{m.move}, m.weight)...)

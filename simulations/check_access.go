@@ -7,14 +7,18 @@ import (
 	"github.com/factmesh/factmesh/eventlog/delta"
 )
 
-// hadRight requires that the scenario allows what was written.
+// hadRight requires that the scenario allows what was written. A real peer does not
+// say whether the rules made a write an entry.
 func hadRight(r *run, w *write) error {
 	right := acl.Write
-	if w.content.Kind == delta.Add {
+	if w.content.Kind == delta.Add || w.content.Kind == delta.Append || r.world == nil && r.restricted && w.content.Kind == delta.Write {
 		right = acl.Append
 	}
 	if !may(w.by.agent, right, w.namespace) {
 		return fmt.Errorf("%s was written without the right to %s", r.describeWrite(w), right)
+	}
+	if w.op != nil && w.before.rules.Forbid(w.namespace, w.Predicate, w.op) {
+		return fmt.Errorf("%s was written against a rule that its peer held", r.describeWrite(w))
 	}
 	return nil
 }

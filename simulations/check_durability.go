@@ -2,7 +2,9 @@ package simulations
 
 import (
 	"fmt"
+	"slices"
 
+	"github.com/factmesh/factmesh/acl"
 	"github.com/factmesh/factmesh/crdt"
 )
 
@@ -38,13 +40,27 @@ func acknowledgedEverywhere(r *run) error {
 				shown[e.ID] = e
 			}
 			for _, w := range r.writes {
-				e := shown[w.id]
-				intact := e.Void == "" && e.Subject == w.Subject && e.Predicate == w.Predicate && e.Object == w.content.Object
-				if w.namespace == ns && w.acked && !w.excused && !intact {
+				if w.namespace == ns && w.acked && !w.excused && !r.intact(w, shown) {
 					return fmt.Errorf("%s was acknowledged, and is missing or void on %s", r.describeWrite(w), r.Peers[reader.peer])
 				}
 			}
 		}
 	}
 	return nil
+}
+
+// intact reports whether the events show w, or a copy that a retry made, and as
+// void only if a rule forbids it.
+func (r *run) intact(w *write, shown map[crdt.ID]crdt.Event) bool {
+	e, ok := shown[w.id]
+	if !ok {
+		return w.op != nil && w.op.Tag != "" && slices.ContainsFunc(r.writes, func(x *write) bool {
+			return x.op.Tag == w.op.Tag && shown[x.id].Subject == w.Subject && shown[x.id].Void == ""
+		})
+	}
+	forbidden := e.Void == acl.ErrOwned.Error() || e.Void == acl.ErrAppendOnly.Error()
+	if forbidden && !r.restricted || w.op != nil && forbidden != r.seen[0].rules.Forbid(w.namespace, w.Predicate, w.op) {
+		return false
+	}
+	return (e.Void == "" || forbidden) && e.Subject == w.Subject && e.Predicate == w.Predicate && e.Object == w.content.Object
 }

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/factmesh/factmesh/crdt"
+	"github.com/factmesh/factmesh/simulations/internal/model"
 )
 
 // writerMatchesModel compares a slot with the model just after a write to it, so
@@ -25,7 +26,7 @@ func allMatchModel(r *run) error {
 	for _, w := range r.writes {
 		if !done[w.address] {
 			done[w.address] = true
-			if err := r.matchModel(seat{r.agents[adminName], 0}, w.address); err != nil {
+			if err := r.matchModel(r.admin(), w.address); err != nil {
 				return err
 			}
 		}
@@ -38,10 +39,26 @@ func (r *run) matchModel(reader seat, a address) error {
 	if err != nil {
 		return fmt.Errorf("%s cannot read %s: %w", r.describe(reader), a, err)
 	}
-	held := func(id crdt.ID) bool { return r.seen[reader.peer].contents.has(r.byID[id]) }
+	h := r.seen[reader.peer]
+	return r.compare(reader.peer, a, rows, r.slots[a].Read(r.counting(h, a), r.world.Peers[reader.peer].Clock(), h.rules.Ranking(a.namespace, a.Predicate)))
+}
+
+// counting returns a test for the writes to a slot that h can read and that count there.
+func (r *run) counting(h holding, a address) func(crdt.ID) bool {
+	return func(id crdt.ID) bool {
+		w := r.byID[id]
+		return h.contents.has(w) && !(r.restricted && h.rules.Forbid(a.namespace, a.Predicate, w.op))
+	}
+}
+
+// compare requires that the rows which a peer reads are the model's.
+func (r *run) compare(peer int, a address, rows []crdt.Row, modelled []model.Row) error {
 	var want []crdt.Row
-	for _, m := range r.slots[a].Read(held, r.world.Peers[reader.peer].Clock()) {
-		row := crdt.Row{Claim: crdt.Claim{ID: m.ID, Object: m.Object}}
+	for _, m := range modelled {
+		row := crdt.Row{Dispute: "disputed"}
+		if m.Op != nil {
+			row = crdt.Row{Claim: crdt.Claim{ID: m.ID, Object: m.Object}}
+		}
 		for _, c := range m.Rivals {
 			row.Rivals = append(row.Rivals, crdt.Rival{Claim: crdt.Claim{ID: c.ID, Object: c.Object}})
 		}
@@ -51,7 +68,7 @@ func (r *run) matchModel(reader seat, a address) error {
 		want = append(want, row)
 	}
 	if got, want := r.describeClaims(rows), r.describeClaims(want); got != want {
-		return fmt.Errorf("%s reads %s as %s; the model has %s", r.Peers[reader.peer], a, got, want)
+		return fmt.Errorf("%s reads %s as %s; the model has %s", r.Peers[peer], a, got, want)
 	}
 	return nil
 }
@@ -67,7 +84,10 @@ func (r *run) describeClaims(rows []crdt.Row) string {
 	}
 	var texts []string
 	for _, row := range rows {
-		text := name(&row.Claim)
+		text := "a dispute"
+		if row.Dispute == "" {
+			text = name(&row.Claim)
+		}
 		for i := range row.Agreeing {
 			text += " with " + name(&row.Agreeing[i])
 		}

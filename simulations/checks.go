@@ -40,6 +40,7 @@ func checkers() []checker {
 		{name: "access", wrote: hadRight, final: refusesNonReaders},
 		{name: "causality", virtual: true, wrote: followsWhatItSaw, changed: causesFirst, final: causesEverywhere},
 		{name: "model", virtual: true, wrote: writerMatchesModel, final: allMatchModel},
+		{name: "history", virtual: true, wrote: undoesOnlyItsOwn, final: replaysMatchModel},
 		{name: "quiet", virtual: true, final: fallsQuiet},
 	}
 }

@@ -65,6 +65,8 @@ type holding struct {
 	deltas, contents writeSet
 	// promised are the writes that it has acknowledged on its present disk.
 	promised writeSet
+	// rules are the changes of rules and trust in its log.
+	rules model.Rules
 }
 
 // history is what the simulator knows to have happened.
@@ -74,6 +76,9 @@ type history struct {
 	slots      map[address]*model.Slot
 	namespaces []string
 	seen       []holding // by peer
+	settings   model.Rules
+	// restricted is set once a step has named an owner or made something append-only.
+	restricted bool
 }
 
 // outside returns a write that is in s and not in other, or nil.
@@ -106,7 +111,9 @@ func (r *run) record(by seat, ns string, intents []crdt.Intent, results []crdt.R
 	if r.world != nil {
 		for _, made := range r.world.TakeMade() {
 			w := enter(made.Delta.OpID(made.Index), made.Content)
-			w.op = modelOp(made)
+			if w.op = modelOp(made); made.Undoes() != nil {
+				w.op.Undoes = r.byID[*made.Undoes()].op
+			}
 			r.slots[w.address].Add(w.op)
 		}
 	}
@@ -133,7 +140,7 @@ func modelOp(made virtual.Made) *model.Op {
 		Kind: made.Kind, Object: made.Object, Confidence: made.Confidence.Float(),
 	}
 	if made.Extra != nil {
-		op.Expires = made.Extra.ExpiresAt
+		op.Expires, op.Observed, op.Source = made.Extra.ExpiresAt, made.Extra.ObservedAt, made.Extra.Source
 	}
 	for _, link := range skeleton.Links {
 		if link.Delta.IsZero() {
@@ -167,6 +174,10 @@ func (r *run) observe() {
 // survey notes the writes that have reached a peer, and returns the new ones.
 func (r *run) survey(p int) (gained []*write) {
 	h := &r.seen[p]
+	h.rules = r.settings.Where(func(s *model.Setting) bool {
+		held, _ := r.world.Peers[p].Holds(s.ID)
+		return held
+	})
 	for _, w := range r.writes {
 		if h.contents.has(w) {
 			continue

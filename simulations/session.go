@@ -77,7 +77,9 @@ func describeOp(ns string, c *crdt.Content) string {
 		return fmt.Sprintf("writes %s = %s", slot, value)
 	case delta.Correct:
 		return fmt.Sprintf("corrects %s to %s", slot, value)
-	case delta.Add:
+	case delta.Undo:
+		return fmt.Sprintf("undoes or redoes in %s", slot)
+	case delta.Add, delta.Append:
 		return fmt.Sprintf("adds %s to %s", value, slot)
 	case delta.Remove:
 		return fmt.Sprintf("removes %s from %s", value, slot)

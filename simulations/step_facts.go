@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"time"
 
 	"github.com/factmesh/factmesh/crdt"
 )
@@ -19,6 +20,9 @@ type Write struct {
 	Object     string   `yaml:"object"`
 	Confidence *float64 `yaml:"confidence"`
 	Key        string   `yaml:"idempotency_key"`
+	Source     string   `yaml:"source"`
+	// Observed, if set, is when it was observed, as a time since the start of 1970.
+	Observed time.Duration `yaml:"observed"`
 }
 
 // The other operations, which take the fields of Write that apply to them.
@@ -37,7 +41,11 @@ type (
 )
 
 func (w Write) fact() crdt.Fact {
-	return crdt.Fact{Subject: w.Subject, Predicate: w.Predicate, Object: w.Object, Confidence: w.Confidence}
+	f := crdt.Fact{Subject: w.Subject, Predicate: w.Predicate, Object: w.Object, Confidence: w.Confidence}
+	if f.Source = w.Source; w.Observed != 0 {
+		f.ObservedAt = time.Unix(0, 0).Add(w.Observed)
+	}
+	return f
 }
 
 func (w Write) key() crdt.Option { return crdt.IdempotencyKey(w.Key) }
@@ -70,8 +78,8 @@ func (w Write) checkClearing(c *cast, op crdt.Op) error {
 }
 
 func (w Write) checkRemoval(c *cast, op crdt.Op) error {
-	if w.Confidence != nil {
-		return errors.New("it takes no confidence, since it claims nothing")
+	if w.Confidence != nil || w.Source != "" || w.Observed != 0 {
+		return errors.New("it takes no confidence, source or observed, since it claims nothing")
 	}
 	return w.checkOp(c, op)
 }

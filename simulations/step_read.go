@@ -82,7 +82,8 @@ type Expect struct {
 	// Values are the current ones, in any order. An empty slot has an empty
 	// list, which is not nil.
 	Values []string `yaml:"values"`
-	// Rivals, unless nil, are the values that are still claimed and lost.
+	// Rivals, unless nil, are the values that are still claimed and lost. A disputed
+	// slot has rivals only.
 	Rivals []string `yaml:"rivals"`
 }
 
@@ -118,7 +119,9 @@ func (s Expect) apply(r *run) {
 
 func objects(rows []crdt.Row) (values, rivals []string) {
 	for _, row := range rows {
-		values = append(values, row.Object)
+		if row.Dispute == "" {
+			values = append(values, row.Object)
+		}
 		for _, rival := range row.Rivals {
 			if !slices.Contains(rivals, rival.Object) {
 				rivals = append(rivals, rival.Object)

@@ -64,6 +64,11 @@ type Peer interface {
 	Restore() error
 
 	Batch(agent, ns string, ops []crdt.Op) ([]crdt.Result, error)
+	// Resolve and Undo return the result of the last operation that they make.
+	Resolve(agent, ns string, slot crdt.Slot, choice crdt.Choice) (crdt.Result, error)
+	Undo(agent, ns string, redo bool) (crdt.Result, error)
+	SetRules(agent, ns, predicate string, rules acl.Rules) error
+	SetTrust(agent, ns, who string, trust *float64) error
 	// Rows takes an empty subject or predicate to mean all.
 	Rows(agent, ns, subject, predicate string) ([]crdt.Row, error)
 	Events(agent, ns string) ([]crdt.Event, error)

@@ -2,7 +2,6 @@ package model
 
 import (
 	"cmp"
-	"maps"
 	"math/big"
 	"slices"
 	"time"
@@ -22,6 +21,10 @@ type Op struct {
 	Object     string
 	Confidence float64
 	Expires    time.Time
+	Observed   time.Time
+	Source     string
+	// Undoes is the operation that an Undo cancels.
+	Undoes *Op
 
 	number int
 	past   big.Int       // by number, all that its links lead to
@@ -55,102 +58,71 @@ func order(a, b *Op) int {
 	return cmp.Or(a.latest.Compare(b.latest), cmp.Compare(a.depth, b.depth), a.Stamp.Compare(b.Stamp), a.ID.Compare(b.ID))
 }
 
-// bestFirst ranks claims by confidence, and then the later first.
-func bestFirst(a, b *Op) int { return cmp.Or(cmp.Compare(b.Confidence, a.Confidence), order(b, a)) }
+// written reports whether o is a claim that competes.
+func (o *Op) written() bool { return o.Kind == delta.Write || o.Kind == delta.Correct }
 
 // covers reports whether claim is in the scope of o.
 func (o *Op) covers(claim *Op) bool {
 	own, added := o.Author == claim.Author, claim.Kind == delta.Add
 	switch o.Kind {
 	case delta.Write:
-		return own && !added
+		return own && claim.written()
 	case delta.Add:
 		return own && added && o.Object == claim.Object
 	case delta.Remove:
 		return added && o.Object == claim.Object
 	case delta.Retract:
 		return own
+	case delta.Append, delta.Undo:
+		return false
 	}
 	return true // Delete and Correct
 }
 
-// live returns the claims that nothing held has superseded, best first.
-func (s *Slot) live(held func(delta.OpID) bool, now time.Time) (claims []*Op) {
-	// Operations with one author and tag are one, and the first stands for it.
-	type name struct {
-		author delta.Author
-		tag    string
-	}
+// name is shared by the copies of one operation that retries have made.
+type name struct {
+	author delta.Author
+	tag    string
+}
+
+func (s *Slot) copies() map[name][]*Op {
 	copies := map[name][]*Op{}
 	for _, o := range s.ops {
 		if o.Tag != "" {
 			copies[name{o.Author, o.Tag}] = append(copies[name{o.Author, o.Tag}], o)
 		}
 	}
-	var effective []*Op
-	for _, o := range s.ops {
+	return copies
+}
+
+// Effective returns the operations held, the latest first, that are not undone
+// and are the first of their copies.
+func (s *Slot) Effective(held func(delta.OpID) bool) (effective []*Op) {
+	copies, undone := s.copies(), map[*Op]bool{}
+	for _, o := range slices.Backward(s.ops) { // An undo comes after what it cancels.
 		precedes := func(twin *Op) bool { return held(twin.ID) && order(twin, o) < 0 }
-		if held(o.ID) && !slices.ContainsFunc(copies[name{o.Author, o.Tag}], precedes) {
-			effective = append(effective, o)
+		if held(o.ID) && !undone[o] && !slices.ContainsFunc(copies[name{o.Author, o.Tag}], precedes) {
+			effective, undone[o.Undoes] = append(effective, o), true
 		}
 	}
-	slices.Reverse(effective) // Only for speed: the latest supersede the most.
+	return slices.DeleteFunc(effective, func(o *Op) bool {
+		return slices.ContainsFunc(copies[name{o.Author, o.Tag}], func(twin *Op) bool { return undone[twin] })
+	})
+}
+
+// live returns the claims that nothing held has superseded.
+func (s *Slot) live(held func(delta.OpID) bool, now time.Time) (claims []*Op) {
+	copies, effective := s.copies(), s.Effective(held)
 	for _, c := range effective {
 		twins := copies[name{c.Author, c.Tag}]
 		supersedes := func(o *Op) bool {
 			return o != c && o.covers(c) && (o.Reaches(c) || slices.ContainsFunc(twins, o.Reaches))
 		}
-		claim := c.Kind == delta.Write || c.Kind == delta.Correct || c.Kind == delta.Add
+		claim := c.written() || c.Kind == delta.Add || c.Kind == delta.Append
 		expired := !c.Expires.IsZero() && !now.Before(c.Expires)
 		if claim && !expired && !slices.ContainsFunc(effective, supersedes) {
 			claims = append(claims, c)
 		}
 	}
-	slices.SortFunc(claims, bestFirst)
 	return claims
-}
-
-// Row is a current value: the claim that stands and the others beside it.
-type Row struct {
-	*Op
-	Rivals, Agreeing []*Op
-}
-
-// Read returns what a peer must show if it can read just the operations that
-// held picks: the written value that wins, and then each added value.
-func (s *Slot) Read(held func(delta.OpID) bool, now time.Time) (rows []Row) {
-	claims := s.live(held, now)
-	added := map[string][]*Op{}
-	for _, c := range claims {
-		if c.Kind == delta.Add {
-			added[c.Object] = append(added[c.Object], c)
-		}
-	}
-	if i := slices.IndexFunc(claims, func(c *Op) bool { return c.Kind != delta.Add }); i >= 0 {
-		winner := claims[i]
-		delete(added, winner.Object)
-		rows = append(rows, row(winner, slices.DeleteFunc(claims, func(c *Op) bool {
-			return c.Kind == delta.Add && c.Object != winner.Object
-		})))
-	}
-	for _, object := range slices.Sorted(maps.Keys(added)) {
-		rows = append(rows, row(added[object][0], added[object]))
-	}
-	return rows
-}
-
-// row shows each author's best claim of each value once.
-func row(top *Op, beside []*Op) Row {
-	r, shown := Row{Op: top}, []*Op{top}
-	for _, c := range beside {
-		if slices.ContainsFunc(shown, func(o *Op) bool { return o.Author == c.Author && o.Object == c.Object }) {
-			continue
-		}
-		if shown = append(shown, c); c.Object == top.Object {
-			r.Agreeing = append(r.Agreeing, c)
-		} else {
-			r.Rivals = append(r.Rivals, c)
-		}
-	}
-	return r
 }

@@ -2,6 +2,7 @@ package virtual
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"slices"
 
@@ -38,19 +39,33 @@ func (p *Peer) Batch(agent, ns string, ops []crdt.Op) (_ []crdt.Result, err erro
 	if w.Intents, err = crdt.Prepare(ops); err != nil {
 		return nil, err
 	}
-	written := files{}
-	p.Disk.tap = written
-	p.commit(w)
-	p.Disk.tap = nil
-	p.reap()
-	if err := p.world.noteMade(w, written); err != nil {
-		return nil, err
+	// The rules can change the kind of an operation, but not its tag.
+	tags := make([][]byte, len(w.Intents))
+	for i, in := range w.Intents {
+		if in.IdempotencyKey != "" {
+			tags[i] = w.By.Tag(ns, in.IdempotencyKey, in.Kind, in.Plaintext)
+		}
 	}
-	return w.Results, w.Err
+	written := p.tapped(func() { p.commit(w) })
+	err = p.world.scan(written, func(d *delta.Delta) error {
+		p.world.noteMade(w.Intents, tags, d)
+		return nil
+	})
+	return w.Results, cmp.Or(err, w.Err)
 }
 
-// noteMade finds the delta of w among what was written to a disk.
-func (w *World) noteMade(write *replica.Write, written files) error {
+// tapped returns what call writes to the disk, whether or not it is synced.
+func (p *Peer) tapped(call func()) files {
+	written := files{}
+	p.Disk.tap = written
+	call()
+	p.Disk.tap = nil
+	p.reap()
+	return written
+}
+
+// scan visits the deltas among what was written to a disk.
+func (w *World) scan(written files, visit func(*delta.Delta) error) error {
 	scratch := newDisk(nil)
 	scratch.load(written)
 	log, err := eventlog.OpenStorage(context.Background(), scratch, w.id)
@@ -58,26 +73,29 @@ func (w *World) noteMade(write *replica.Write, written files) error {
 		return err
 	}
 	for record, err := range log.Scan(context.Background()) {
+		if err == nil {
+			err = visit(record.Delta)
+		}
 		if err != nil {
 			return err
 		}
-		if !record.Sealed() || w.sealed[record.ID] {
-			continue
-		}
-		w.sealed[record.ID] = true
-		next := 0
-		for _, in := range write.Intents {
-			var tag []byte
-			if in.IdempotencyKey != "" {
-				tag = write.By.Tag(write.Namespace, in.IdempotencyKey, in.Kind, in.Plaintext)
-			}
-			if next < len(record.Ops) && bytes.Equal(tag, record.Ops[next].Tag) { // Otherwise it was a retry.
-				w.made = append(w.made, Made{in.Content, record.Delta, next})
-				next++
-			}
-		}
 	}
 	return nil
+}
+
+// noteMade pairs intents with the operations of d, if that is a new delta of facts.
+func (w *World) noteMade(intents []crdt.Intent, tags [][]byte, d *delta.Delta) {
+	if !d.Sealed() || w.sealed[d.ID] {
+		return
+	}
+	w.sealed[d.ID] = true
+	next := 0
+	for i, in := range intents {
+		if next < len(d.Ops) && bytes.Equal(tags[i], d.Ops[next].Tag) { // Otherwise it was a retry.
+			w.made = append(w.made, Made{in.Content, d, next})
+			next++
+		}
+	}
 }
 
 // TakeMade returns the operations made since it was last called.
@@ -89,6 +107,11 @@ func (w *World) TakeMade() []Made {
 
 // Rows implements cluster.Peer.
 func (p *Peer) Rows(agent, ns, subject, predicate string) ([]crdt.Row, error) {
+	return p.RowsAt(agent, ns, subject, predicate, replica.Moment{})
+}
+
+// RowsAt is Rows at a moment.
+func (p *Peer) RowsAt(agent, ns, subject, predicate string, at replica.Moment) ([]crdt.Row, error) {
 	a, err := p.actor(agent)
 	if err != nil {
 		return nil, err
@@ -97,7 +120,7 @@ func (p *Peer) Rows(agent, ns, subject, predicate string) ([]crdt.Row, error) {
 	if err != nil {
 		return nil, err
 	}
-	rows, err := p.replica.Rows(a.Caller(), ns, filter, replica.Page{})
+	rows, err := p.replica.Rows(a.Caller(), ns, filter, replica.Page{At: at})
 	return rows.Rows, err
 }
 

@@ -33,6 +33,7 @@ type World struct {
 	agents  []*agent
 	sealed  map[delta.ID]bool // every delta of facts that has been made
 	made    []Made
+	changes []Change
 	genuine map[string]delta.Verified // by their bytes
 	network
 }
