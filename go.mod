@@ -24,6 +24,8 @@ require (
 require (
 	github.com/chewxy/math32 v1.10.1 // indirect
 	github.com/clipperhouse/uax29/v2 v2.7.0 // indirect
+	github.com/coder/websocket v1.8.15
+	github.com/google/jsonschema-go v0.4.3
 	github.com/hashicorp/mdns v1.0.7 // indirect
 	github.com/kljensen/snowball v0.10.0 // indirect
 	github.com/miekg/dns v1.1.73 // indirect

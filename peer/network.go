@@ -102,6 +102,19 @@ func (p *Peer) listen(k *keys) (*mesh.Mesh, error) {
 	return m, nil
 }
 
+// tryListen binds the addresses asked for and lets them go. A mesh needs its
+// network's ID, so without this a taken port would show only after founding one.
+func (o *options) tryListen() error {
+	if o.offline || len(o.listen) == 0 {
+		return nil
+	}
+	m, err := mesh.New(mesh.Config{Seed: newSecret().Seed(), Host: o.host, Listen: o.listen})
+	if err != nil {
+		return err
+	}
+	return m.Close()
+}
+
 func (p *Peer) startTicks() {
 	ctx, cancel := context.WithCancel(context.Background())
 	var tickers sync.WaitGroup

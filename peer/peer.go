@@ -93,6 +93,11 @@ func (p *Peer) start(ctx context.Context, ticket *acl.Ticket) error {
 	if err != nil {
 		return err
 	}
+	if k == nil {
+		if err := p.opts.tryListen(); err != nil {
+			return err
+		}
+	}
 	if err := p.home.openStore(&p.opts); err != nil {
 		return err
 	}

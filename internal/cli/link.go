@@ -24,8 +24,10 @@ type link struct {
 }
 
 func newLink(url string, dial func(context.Context) (net.Conn, error), stop func() error) *link {
+	connect := func(ctx context.Context, _, _ string) (net.Conn, error) { return dial(ctx) }
 	return &link{url, &http.Transport{
-		DialContext:           func(ctx context.Context, _, _ string) (net.Conn, error) { return dial(ctx) },
+		DialContext:           connect,
+		DialTLSContext:        connect,
 		ExpectContinueTimeout: math.MaxInt64, // Never send a body unasked.
 	}, stop}
 }

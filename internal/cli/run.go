@@ -2,6 +2,7 @@ package cli
 
 import (
 	"context"
+	"crypto/tls"
 	"errors"
 	"fmt"
 	"log/slog"
@@ -36,6 +37,7 @@ const (
 type runFlags struct {
 	name, api             string
 	join, identity        string
+	apiCert, apiKey       string
 	listen, peers         []string
 	noGossip, apiInsecure bool
 	logLevel              slog.Level
@@ -54,7 +56,7 @@ it writes api.json there, with the API's URL and a token. SIGTERM stops it clean
   peerd run --dir ./second --join "$(peerd invite writer --write 'facts/*')"`,
 		Args: arguments(0, 0),
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			for _, addr := range f.listen { // Open would find out only after founding a network.
+			for _, addr := range f.listen {
 				if _, err := multiaddr.NewMultiaddr(addr); err != nil {
 					return fmt.Errorf("%w: the form is %s", err, reachableFlag)
 				}
@@ -80,7 +82,9 @@ it writes api.json there, with the API's URL and a token. SIGTERM stops it clean
 	flags.StringVar(&f.name, "name", "admin", "`name` of the first agent, when founding a network")
 	flags.StringArrayVar(&f.listen, "listen", nil, "`multiaddr` to listen on for peers; repeats (default "+peer.DefaultListen+")")
 	flags.StringVar(&f.api, "api", defaultAPI, "`host:port` of the HTTP API; port 0 picks a free one")
-	flags.BoolVar(&f.apiInsecure, "api-insecure", false, "allow --api beyond loopback, where tokens and facts travel unencrypted")
+	flags.StringVar(&f.apiCert, "api-cert", "", "serve the API over TLS, with the certificate chain in this PEM `file`")
+	flags.StringVar(&f.apiKey, "api-key", "", "PEM `file` of that certificate's private key")
+	flags.BoolVar(&f.apiInsecure, "api-insecure", false, "allow --api beyond loopback without TLS, where tokens and facts travel unencrypted")
 	flags.StringVar(&f.join, "join", "", "join the network of this `ticket`; safe to repeat on later starts")
 	flags.StringVar(&f.identity, "identity", "", "run as the agent in this `file` from agent export; - is standard input")
 	flags.StringArrayVar(&f.peers, "peer", nil, "`multiaddr` of a member to keep a link to; repeats")
@@ -100,6 +104,10 @@ func (a *app) readIdentity(ctx context.Context, path string) (peer.Identity, err
 // daemon returns nil when it is told to stop, even while it is still starting.
 func (a *app) daemon(ctx context.Context, f *runFlags, options []peer.Option) error {
 	logger := slog.New(slog.NewTextHandler(a.Stderr, &slog.HandlerOptions{Level: f.logLevel}))
+	cert, err := loadCertificate(f)
+	if err != nil {
+		return err
+	}
 	claim, err := claimDaemon(ctx, a.dir)
 	if err != nil {
 		return err
@@ -120,7 +128,7 @@ func (a *app) daemon(ctx context.Context, f *runFlags, options []peer.Option) er
 	if err != nil {
 		return unlessStopped(ctx, err)
 	}
-	server := httpapi.Serve(p, ln, logger)
+	server := httpapi.ServeTLS(p, ln, cert, logger)
 	if err = server.Publish(a.dir); err == nil {
 		logger.Info("serving", "dir", a.dir, "api", server.URL(), "addrs", p.Addrs())
 		<-ctx.Done()
@@ -143,13 +151,28 @@ func unlessStopped(ctx context.Context, err error) error {
 	return nil
 }
 
+// loadCertificate returns nil if the API is not to use TLS.
+func loadCertificate(f *runFlags) (*tls.Certificate, error) {
+	switch {
+	case f.apiCert == "" && f.apiKey == "":
+		return nil, nil
+	case f.apiCert == "" || f.apiKey == "":
+		return nil, errors.New("TLS needs both --api-cert and --api-key")
+	}
+	cert, err := tls.LoadX509KeyPair(f.apiCert, f.apiKey)
+	if err != nil {
+		return nil, fmt.Errorf("--api-cert and --api-key take a certificate and its key, as PEM files: %w", err)
+	}
+	return &cert, nil
+}
+
 func listenAPI(f *runFlags) (net.Listener, error) {
 	addr, err := net.ResolveTCPAddr("tcp", f.api)
 	if err != nil {
 		return nil, fmt.Errorf("--api takes HOST:PORT, such as 127.0.0.1:7070: %w", err)
 	}
-	if !addr.IP.IsLoopback() && !f.apiInsecure {
-		return nil, fmt.Errorf("--api %s would send tokens over the network unencrypted: use 127.0.0.1:%d, or add --api-insecure", f.api, addr.Port)
+	if !addr.IP.IsLoopback() && f.apiCert == "" && !f.apiInsecure {
+		return nil, fmt.Errorf("--api %s would send tokens over the network unencrypted: use 127.0.0.1:%d, give --api-cert and --api-key, or add --api-insecure", f.api, addr.Port)
 	}
 	ln, err := net.ListenTCP("tcp", addr)
 	if err != nil {

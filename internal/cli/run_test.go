@@ -1,6 +1,11 @@
 package cli
 
 import (
+	"crypto/ed25519"
+	"crypto/rand"
+	"crypto/x509"
+	"encoding/pem"
+	"errors"
 	"net"
 	"os"
 	"path/filepath"
@@ -8,6 +13,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/factmesh/factmesh/internal/httpapi"
 	"github.com/factmesh/factmesh/peer"
 )
 
@@ -20,6 +26,9 @@ func TestRunRefusesClearly(t *testing.T) {
 	s.fails("HOST:PORT", "run", "--api", "7070")
 	s.fails("--api-insecure", "run", "--api", ":0")
 	s.fails("/ip4/", "run", "--listen", "127.0.0.1:4001")
+	s.fails("cannot listen", "run", "--listen", "/ip4/"+strings.Replace(taken.Addr().String(), ":", "/tcp/", 1))
+	s.fails("both --api-cert and --api-key", "run", "--api-cert", "cert.pem")
+	s.fails("PEM files", "run", "--api-cert", os.DevNull, "--api-key", os.DevNull)
 	s.fails("there is no peer", "status")
 
 	daemon := s.daemon("--name", "research")
@@ -34,6 +43,29 @@ func TestRunRefusesClearly(t *testing.T) {
 	}
 	s.fails("upgrade", "run")
 	s.fails("upgrade", "put", "facts", "s", "p", "o")
+}
+
+func TestCommandsReachADaemonOverTLS(t *testing.T) {
+	t.Parallel()
+	public, key, _ := ed25519.GenerateKey(nil)
+	template := &x509.Certificate{DNSNames: []string{"memory.example"}}
+	pair := filepath.Join(t.TempDir(), "pair.pem")
+	if err := os.WriteFile(pair, append(
+		pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: must(x509.CreateCertificate(rand.Reader, template, template, public, key))}),
+		pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: must(x509.MarshalPKCS8PrivateKey(key))})...), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	s := newShell(t)
+	s.daemon("--api-cert", pair, "--api-key", pair)
+	s.ok("put", "facts", "s", "p", "1")
+	s.wantObjects("1")
+	holds(t, s.ok("status"), "https://127.0.0.1:")
+
+	other := must(httpapi.ReadEndpoint(s.dir))
+	other.Fingerprint = strings.Repeat("0", 64)
+	if _, err := other.Dial(t.Context()); !errors.Is(err, httpapi.ErrNotServing) {
+		t.Errorf("dialling with another certificate's fingerprint: %v", err)
+	}
 }
 
 func TestInviteAndJoin(t *testing.T) {

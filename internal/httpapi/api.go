@@ -10,6 +10,7 @@ import (
 
 	"github.com/danielgtaylor/huma/v2"
 	"github.com/danielgtaylor/huma/v2/adapters/humago"
+	"golang.org/x/sync/semaphore"
 
 	"github.com/factmesh/factmesh/peer"
 )
@@ -39,6 +40,8 @@ type api struct {
 	huma huma.API
 	// stopping ends when the server begins to shut down.
 	stopping context.Context
+	// streams counts the open watches.
+	streams *semaphore.Weighted
 	// publish rewrites api.json.
 	publish func() error
 }
@@ -59,6 +62,7 @@ func (a *api) handler() http.Handler {
 	for _, register := range features {
 		register(a)
 	}
+	makeExact(a.huma.OpenAPI())
 	a.mux.HandleFunc(noRoute, a.unrouted)
 	return a.gate(a.mux)
 }

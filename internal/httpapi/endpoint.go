@@ -6,6 +6,7 @@ import (
 	"crypto/hmac"
 	"crypto/rand"
 	"crypto/sha256"
+	"crypto/tls"
 	"encoding/hex"
 	"encoding/json"
 	"errors"
@@ -39,10 +40,15 @@ type Endpoint struct {
 	Token string `json:"token"`
 	// Secret is new for each run. Only that run can prove that it knows it.
 	Secret string `json:"secret"`
+	// Fingerprint is the SHA-256 of the certificate, if the server has one. A
+	// local client goes by it, since the certificate need not name the URL's host.
+	Fingerprint string `json:"fingerprint,omitempty"`
 }
 
 // Endpoint returns what Dial needs to reach s: api.json without the token.
-func (s *Server) Endpoint() Endpoint { return Endpoint{URL: s.url, Secret: s.secret} }
+func (s *Server) Endpoint() Endpoint {
+	return Endpoint{URL: s.url, Secret: s.secret, Fingerprint: s.fingerprint}
+}
 
 // Publish writes api.json in the directory of the server's peer.
 func (s *Server) Publish(dir string) error {
@@ -62,7 +68,7 @@ func (s *Server) republish() error {
 	if err != nil {
 		return err
 	}
-	data, err := json.Marshal(Endpoint{s.url, token, s.secret})
+	data, err := json.Marshal(Endpoint{s.url, token, s.secret, s.fingerprint})
 	if err != nil {
 		return err
 	}
@@ -116,7 +122,7 @@ var ErrNotServing = errors.New("the server named in api.json is not there")
 func (e Endpoint) Dial(ctx context.Context) (net.Conn, error) {
 	ctx, cancel := context.WithTimeout(ctx, proofWait)
 	defer cancel()
-	conn, err := new(net.Dialer).DialContext(ctx, "tcp", strings.TrimPrefix(e.URL, "http://"))
+	conn, err := e.connect(ctx)
 	if err == nil {
 		keep := context.AfterFunc(ctx, func() { conn.Close() })
 		if err = e.challenge(conn); keep() && err == nil {
@@ -126,6 +132,24 @@ func (e Endpoint) Dial(ctx context.Context) (net.Conn, error) {
 	}
 	return nil, fmt.Errorf("%w: %w", ErrNotServing, errors.Join(err, ctx.Err()))
 }
+
+func (e Endpoint) connect(ctx context.Context) (net.Conn, error) {
+	scheme, addr, _ := strings.Cut(e.URL, "://")
+	if scheme != "https" {
+		return new(net.Dialer).DialContext(ctx, "tcp", addr)
+	}
+	pinned := &tls.Config{InsecureSkipVerify: true, VerifyConnection: func(s tls.ConnectionState) error {
+		if fingerprint(s.PeerCertificates[0].Raw) != e.Fingerprint {
+			return errImpostor
+		}
+		return nil
+	}}
+	return (&tls.Dialer{Config: pinned}).DialContext(ctx, "tcp", addr)
+}
+
+var errImpostor = errors.New("another program has its port")
+
+func fingerprint(certificate []byte) string { return fmt.Sprintf("%x", sha256.Sum256(certificate)) }
 
 func (e Endpoint) challenge(conn net.Conn) error {
 	nonce := rand.Text()
@@ -141,7 +165,7 @@ func (e Endpoint) challenge(conn net.Conn) error {
 		return err
 	}
 	if !hmac.Equal([]byte(res.Header.Get(proofHeader)), []byte(proof(e.Secret, nonce))) {
-		return errors.New("another program has its port")
+		return errImpostor
 	}
 	return nil
 }

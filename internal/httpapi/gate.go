@@ -44,11 +44,11 @@ func (a *api) admit(r *http.Request) (*peer.Agent, error) {
 	if origins.Check(&http.Request{Method: http.MethodPost, Host: r.Host, Header: r.Header}) != nil {
 		return nil, errOrigin
 	}
-	scheme, token, _ := strings.Cut(r.Header.Get("Authorization"), " ")
-	if !strings.EqualFold(scheme, "Bearer") {
+	token, ok := bearer(r)
+	if !ok {
 		return nil, errNoToken
 	}
-	as, err := a.peer.Authenticate(strings.TrimSpace(token))
+	as, err := a.peer.Authenticate(token)
 	if err != nil {
 		return nil, err
 	}
@@ -56,6 +56,13 @@ func (a *api) admit(r *http.Request) (*peer.Agent, error) {
 		return nil, errBodySize
 	}
 	return as, checkQuery(r.URL.RawQuery)
+}
+
+func bearer(r *http.Request) (token string, ok bool) {
+	if scheme, token, _ := strings.Cut(r.Header.Get("Authorization"), " "); strings.EqualFold(scheme, "Bearer") {
+		return strings.TrimSpace(token), true
+	}
+	return offeredToken(r)
 }
 
 // checkQuery refuses what would otherwise be dropped without a word, and so

@@ -23,8 +23,9 @@ import (
 // encoding/json replaces invalid UTF-8, matches names in any case and lets a
 // repeated field win, all silently. Its successor refuses each, and says where.
 
-// replyOptions write what encoding/json would, except that an empty list is [].
-var replyOptions = json.JoinOptions(jsonv1.DefaultOptionsV1(), json.FormatNilSliceAsNull(false), jsontext.EscapeForHTML(false))
+// replyOptions write what encoding/json would, except that an empty list or
+// map is never null.
+var replyOptions = json.JoinOptions(jsonv1.DefaultOptionsV1(), json.FormatNilSliceAsNull(false), json.FormatNilMapAsNull(false), jsontext.EscapeForHTML(false))
 
 func encode(w io.Writer, v any) error {
 	data, err := json.Marshal(v, replyOptions)
@@ -124,21 +125,14 @@ func brief(text string) string { return fmt.Sprintf("%.160s", text) }
 
 func mebibytes(n int) string { return strconv.Itoa(n>>20) + " MiB" }
 
-// Duration is written as in "90s" or "24h".
+// Duration is a crdt.Duration that a request may leave out.
 type Duration time.Duration
 
-// MarshalText writes d as Go does.
-func (d Duration) MarshalText() ([]byte, error) { return []byte(time.Duration(d).String()), nil }
+// MarshalText writes d as in "90s" or "30d".
+func (d Duration) MarshalText() ([]byte, error) { return crdt.Duration(d).MarshalText() }
 
 // UnmarshalText reads what MarshalText wrote.
-func (d *Duration) UnmarshalText(text []byte) error {
-	parsed, err := time.ParseDuration(string(text))
-	if err != nil {
-		return fmt.Errorf("%.40q is not a duration such as 90s, 15m or 24h", text)
-	}
-	*d = Duration(parsed)
-	return nil
-}
+func (d *Duration) UnmarshalText(text []byte) error { return (*crdt.Duration)(d).UnmarshalText(text) }
 
 // or returns *d, or fallback if it was left out.
 func (d *Duration) or(fallback time.Duration) time.Duration {

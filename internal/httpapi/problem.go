@@ -22,6 +22,7 @@ var (
 	errNoRoute  = errors.New("no such route")
 	errMethod   = errors.New("the route does not take this method")
 	errSlow     = errors.New("the body did not arrive in time, and nothing was written")
+	errStreams  = errors.New("too many watches are open on this peer: close some, or use one with a wider pattern")
 	errBodySize = error(&crdt.FieldError{Field: "body", Problem: "is past the limit of " + mebibytes(limits.RequestBytes) + ": send it in parts", TooLarge: true})
 )
 
@@ -64,6 +65,7 @@ var kinds = []struct {
 	{crdt.ErrInvalid, http.StatusUnprocessableEntity, "invalid"},
 	{acl.ErrTicket, http.StatusUnprocessableEntity, "bad_ticket"},
 	{peer.ErrOtherNetwork, http.StatusUnprocessableEntity, "bad_ticket"},
+	{errStreams, http.StatusTooManyRequests, "too_many_watches"},
 	{peer.ErrUnreachable, http.StatusServiceUnavailable, "unreachable"},
 	{peer.ErrIncomplete, http.StatusServiceUnavailable, "incomplete"},
 	{peer.ErrNotCaughtUp, http.StatusServiceUnavailable, "not_caught_up"},

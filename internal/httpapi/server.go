@@ -3,6 +3,7 @@ package httpapi
 import (
 	"context"
 	"crypto/rand"
+	"crypto/tls"
 	"errors"
 	"log/slog"
 	"net"
@@ -12,6 +13,7 @@ import (
 	"time"
 
 	"golang.org/x/net/netutil"
+	"golang.org/x/sync/semaphore"
 
 	"github.com/factmesh/factmesh/internal/limits"
 	"github.com/factmesh/factmesh/peer"
@@ -23,10 +25,12 @@ const shutdownGrace = 5 * time.Second
 // Server serves one peer's API.
 type Server struct {
 	http    http.Server
-	stop    context.CancelFunc
-	stopped chan error
-	close   func() error
-	secret  string
+	streams *semaphore.Weighted
+	// stop asks what waits to end, and cut drops the sockets that did not.
+	stop, cut           context.CancelFunc
+	stopped             chan error
+	close               func() error
+	secret, fingerprint string
 
 	mu       sync.Mutex // guards api.json, and what it is made from
 	dir, url string
@@ -34,12 +38,27 @@ type Server struct {
 
 // Serve serves p on ln until Close, which does not close p.
 func Serve(p *peer.Peer, ln net.Listener, logger *slog.Logger) *Server {
-	s := &Server{secret: rand.Text(), stopped: make(chan error, 1), url: localURL(ln.Addr())}
+	return ServeTLS(p, ln, nil, logger)
+}
+
+// ServeTLS is Serve, over TLS unless cert is nil.
+func ServeTLS(p *peer.Peer, ln net.Listener, cert *tls.Certificate, logger *slog.Logger) *Server {
+	s := &Server{secret: rand.Text(), stopped: make(chan error, 1), streams: semaphore.NewWeighted(limits.APIWatches)}
+	ln = netutil.LimitListener(impatientListener{ln}, limits.APIConnections)
+	s.url = "http://" + localAddr(ln.Addr())
+	if cert != nil {
+		// HTTP/2 is not offered: its streams would get round the bound on connections.
+		ln = tls.NewListener(ln, &tls.Config{Certificates: []tls.Certificate{*cert}})
+		s.url, s.fingerprint = "https://"+localAddr(ln.Addr()), fingerprint(cert.Certificate[0])
+	}
 	s.close = sync.OnceValue(s.shutDown)
-	a := &api{peer: p, logger: logger, mux: http.NewServeMux(), publish: s.republish}
+	a := &api{peer: p, logger: logger, mux: http.NewServeMux(), streams: s.streams, publish: s.republish}
 	a.stopping, s.stop = context.WithCancel(context.Background())
 	a.mux.HandleFunc("GET "+proofPath, s.prove)
+	var serving context.Context
+	serving, s.cut = context.WithCancel(context.Background())
 	s.http = http.Server{
+		BaseContext:       func(net.Listener) context.Context { return serving },
 		Handler:           a.handler(),
 		MaxHeaderBytes:    limits.HeaderBytes,
 		ReadHeaderTimeout: limits.HeaderWait,
@@ -47,18 +66,18 @@ func Serve(p *peer.Peer, ln net.Listener, logger *slog.Logger) *Server {
 		IdleTimeout:       limits.IdleWait,
 		ErrorLog:          slog.NewLogLogger(logger.Handler(), slog.LevelWarn),
 	}
-	go func() { s.stopped <- s.http.Serve(netutil.LimitListener(impatientListener{ln}, limits.APIConnections)) }()
+	go func() { s.stopped <- s.http.Serve(ln) }()
 	return s
 }
 
 // URL returns where a client on this machine reaches the server.
 func (s *Server) URL() string { return s.url }
 
-func localURL(addr net.Addr) string {
+func localAddr(addr net.Addr) string {
 	if tcp, ok := addr.(*net.TCPAddr); ok && tcp.IP.IsUnspecified() {
 		addr = &net.TCPAddr{IP: net.IPv4(127, 0, 0, 1), Port: tcp.Port}
 	}
-	return "http://" + addr.String()
+	return addr.String()
 }
 
 // Close removes api.json, ends the streams and lets other requests finish. It may
@@ -73,6 +92,9 @@ func (s *Server) shutDown() error {
 	if s.http.Shutdown(ctx) != nil {
 		err = errors.Join(err, s.http.Close())
 	}
+	// The server has let go of WebSockets, so it waits for none and closes none.
+	_ = s.streams.Acquire(ctx, limits.APIWatches)
+	s.cut()
 	if served := <-s.stopped; !errors.Is(served, http.ErrServerClosed) {
 		err = errors.Join(err, served)
 	}

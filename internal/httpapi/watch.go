@@ -7,11 +7,13 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"reflect"
 	"time"
 
 	"github.com/danielgtaylor/huma/v2"
 	"github.com/danielgtaylor/huma/v2/adapters/humago"
 
+	"github.com/factmesh/factmesh/crdt"
 	"github.com/factmesh/factmesh/peer"
 )
 
@@ -40,9 +42,10 @@ type watchQuery struct {
 }
 
 func (a *api) watchRoutes() {
-	op := operation("GET /api/watch", "Stream changes as server-sent events")
+	op := operation("GET /api/watch", "Stream changes, as server-sent events or over a WebSocket")
+	op.Description = "The events are ready, change and error. Their data are a Ready, a Change and a Problem."
 	op.Responses = map[string]*huma.Response{"200": {
-		Description: "The events ready, change and error",
+		Description: "Server-sent events",
 		Content:     map[string]*huma.MediaType{"text/event-stream": {Schema: &huma.Schema{Type: huma.TypeString}}},
 	}}
 	huma.Register(a.huma, op, func(ctx context.Context, in *watchQuery) (*huma.StreamResponse, error) {
@@ -51,37 +54,74 @@ func (a *api) watchRoutes() {
 			return nil, a.problem(err)
 		}
 		return &huma.StreamResponse{Body: func(c huma.Context) {
-			_, w := humago.Unwrap(c)
-			a.stream(ctx, w, watcher)
+			r, w := humago.Unwrap(c)
+			a.stream(w, r, watcher)
 		}}, nil
 	})
+	op.Responses["101"] = &huma.Response{Description: `A WebSocket, whose messages are {"event": NAME, "data": DATA}`}
+	for _, data := range []reflect.Type{reflect.TypeFor[Ready](), reflect.TypeFor[crdt.Change]()} {
+		a.huma.OpenAPI().Components.Schemas.Schema(data, true, "")
+	}
 }
 
-// stream relays changes until the client leaves or the watch fails.
-func (a *api) stream(ctx context.Context, w http.ResponseWriter, watcher *peer.Watcher) {
+func (a *api) stream(w http.ResponseWriter, r *http.Request, watcher *peer.Watcher) {
+	if !a.streams.TryAcquire(1) {
+		a.refuse(w, errStreams)
+		return
+	}
+	defer a.streams.Release(1)
+	if wantsSocket(r) {
+		a.streamToSocket(w, r, watcher)
+		return
+	}
+	w.Header().Set("Content-Type", "text/event-stream")
+	a.relay(r.Context(), watcher, eventStream{bufio.NewWriter(w), http.NewResponseController(w)})
+}
+
+// outlet carries a watch to one client. Any error means that the client is gone.
+type outlet interface {
+	// send may hold an event back until flush.
+	send(event, cursor string, data any) error
+	flush() error
+	// beat tells the client that a quiet stream is alive.
+	beat() error
+}
+
+// relay sends changes until the client leaves or the watch fails.
+func (a *api) relay(ctx context.Context, watcher *peer.Watcher, out outlet) {
 	ctx, release := a.untilStop(ctx)
 	defer release()
-	w.Header().Set("Content-Type", "text/event-stream")
-	out := bufio.NewWriter(w) // It keeps the first error for flush.
-	flush := func() error { return cmp.Or(out.Flush(), http.NewResponseController(w).Flush()) }
-	send := func(event string, data any) error {
-		fmt.Fprintf(out, "event: %s\nid: %s\ndata: ", event, watcher.Cursor())
-		return cmp.Or(encode(out, data), out.WriteByte('\n'))
-	}
-
-	err := send(EventReady, Ready{watcher.Cursor()})
-	for err == nil && (watcher.Buffered() || flush() == nil) {
+	err := out.send(EventReady, watcher.Cursor(), Ready{watcher.Cursor()})
+	for err == nil && (watcher.Buffered() || out.flush() == nil) {
 		quiet, cancel := context.WithTimeout(ctx, heartbeat)
 		change, failure := watcher.Next(quiet)
 		cancel()
 		switch {
 		case failure == nil:
-			err = send(EventChange, change)
+			err = out.send(EventChange, watcher.Cursor(), change)
 		case errors.Is(failure, context.DeadlineExceeded):
-			_, err = out.WriteString(":\n\n")
+			err = out.beat()
 		default:
-			_ = cmp.Or(send(EventError, a.problem(cmp.Or(context.Cause(ctx), failure))), flush())
+			_ = cmp.Or(out.send(EventError, watcher.Cursor(), a.problem(cmp.Or(context.Cause(ctx), failure))), out.flush())
 			return
 		}
 	}
+}
+
+// eventStream is an outlet of server-sent events.
+type eventStream struct {
+	out   *bufio.Writer // It keeps the first error for flush.
+	reply *http.ResponseController
+}
+
+func (s eventStream) send(event, cursor string, data any) error {
+	fmt.Fprintf(s.out, "event: %s\nid: %s\ndata: ", event, cursor)
+	return cmp.Or(encode(s.out, data), s.out.WriteByte('\n'))
+}
+
+func (s eventStream) flush() error { return cmp.Or(s.out.Flush(), s.reply.Flush()) }
+
+func (s eventStream) beat() error {
+	_, err := s.out.WriteString(":\n\n")
+	return err
 }

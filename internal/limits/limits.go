@@ -265,6 +265,9 @@ const (
 	HeaderBytes = 128 << 10
 	// APIConnections bounds open connections. More wait to be accepted.
 	APIConnections = 1024
+	// APIWatches bounds the streams among them, so that other requests still
+	// get in. More are refused.
+	APIWatches = 768
 	// HeaderWait and RequestWait are how long a client may take to send its
 	// headers and its whole request, and IdleWait to begin the next.
 	HeaderWait  = 10 * time.Second
