@@ -21,6 +21,8 @@ require (
 	golang.org/x/text v0.45.0
 )
 
+require go.etcd.io/raft/v3 v3.7.0 // indirect
+
 require (
 	github.com/chewxy/math32 v1.10.1 // indirect
 	github.com/clipperhouse/uax29/v2 v2.7.0 // indirect

@@ -92,6 +92,9 @@ func (p *Policy) Apply(d *delta.Delta, pos int, unseen func() []int) Doubt {
 		case change[[]Access]:
 			p.roles[c.Name] = append(p.roles[c.Name], &setting[[]Access]{c, sighted{act: *a}})
 		}
+		if len(d.Ops) == 1 {
+			p.order(d, a, content, &doubt, concurrent)
+		}
 	}
 	if doubt.All {
 		p.refresh(&doubt)
@@ -102,6 +105,7 @@ func (p *Policy) Apply(d *delta.Delta, pos int, unseen func() []int) Doubt {
 // refresh derives again whatever rests on an admin's authority.
 func (p *Policy) refresh(doubt *Doubt) {
 	doubt.Strategy = true
+	p.ledger.refresh()
 	for _, m := range p.members {
 		m.counting = lww.Register[string]{}
 		for _, g := range m.grants {

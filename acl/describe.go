@@ -46,6 +46,8 @@ func (p *Policy) Describe(d *delta.Delta, i int) (text string, concerns []delta.
 		}
 	case change[[]Access]:
 		text = fmt.Sprintf("role %s is %v", c.Name, c.Value)
+	default:
+		text = describeOrder(c)
 	}
 	return text, concerns, void
 }

@@ -56,6 +56,8 @@ func decode(op *delta.Op, under Right) (content any, err error) {
 	case delta.AskKey:
 		content, err = unmarshal[ask](op)
 		allowed = under.Implies(Read)
+	case delta.Install, delta.Commit, delta.Declare, delta.Seat, delta.Unseat, delta.Lease:
+		content, allowed, err = decodeOrder(op, under)
 	default:
 		content, err = decodeAdmins(op)
 		allowed = under == Admin

@@ -33,6 +33,8 @@ type Policy struct {
 	erasedRetries map[retry][]*act
 	// selective are the acts that can void part of a delta.
 	selective []selective
+
+	ledger ledger
 }
 
 // act is an operation that was made under a grant.
@@ -77,6 +79,7 @@ func NewPolicy() *Policy {
 		grants: map[delta.OpID]*grant{}, members: map[delta.Author]*member{}, notices: map[delta.Author]*sighted{},
 		rules: map[string]*rulebook{}, trust: map[trustKey]trust{}, roles: map[string]settings[[]Access]{},
 		takenBack: map[delta.ID][]*act{}, erasedRuns: map[delta.ID][]run{}, erasedRetries: map[retry][]*act{},
+		ledger: newLedger(),
 	}
 }
 

@@ -62,6 +62,9 @@ var ErrUnknownKind = errors.New("unknown kind of operation")
 // Claims reports whether the operation asserts a value.
 func (c *Content) Claims() bool { return claims(c.Kind) }
 
+// Competes reports whether the operation claims the slot's one value.
+func (c *Content) Competes() bool { return competes(c.Kind) }
+
 // Expected returns the version that the operation requires, or "".
 func (c *Content) Expected() Version {
 	if c.Extra == nil {

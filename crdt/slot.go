@@ -48,6 +48,12 @@ func (sl *slot) step(n *node, c *Content) {
 	}
 	sawAll := len(sl.tips) == 0
 	sl.tips = append(sl.tips, n)
+	sl.effect(n, c, sawAll)
+}
+
+// effect is what n does to the live claims. sawAll says that it reaches every
+// operation before it.
+func (sl *slot) effect(n *node, c *Content, sawAll bool) {
 	if !n.effective() {
 		return
 	}

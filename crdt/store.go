@@ -98,7 +98,7 @@ func (s *Store) Fold(id ID, c *Content, counts bool) (flipped bool) {
 	if n.slot != nil {
 		if flipped = n.counts != counts; flipped {
 			n.counts = counts
-			s.invalidate(n.slot)
+			s.rejudged(n, c)
 		}
 		return flipped
 	}
@@ -125,6 +125,26 @@ func (s *Store) Fold(id ID, c *Content, counts bool) (flipped bool) {
 	sl.step(n, c)
 	s.tally(sl)
 	return false
+}
+
+// rejudged follows a change of n's verdict. If n now counts and nothing after it
+// does, as when a write gets its commit, it takes effect without a refold.
+func (s *Store) rejudged(n *node, c *Content) {
+	sl := n.slot
+	if s.stale[sl] {
+		return
+	}
+	last := len(sl.history) - 1
+	for last >= 0 && !sl.history[last].counts {
+		last--
+	}
+	if last < 0 || sl.history[last] != n || !n.follows() {
+		s.invalidate(sl)
+		return
+	}
+	s.untally(sl)
+	sl.effect(n, c, len(sl.tips) == 1 && sl.tips[0] == n)
+	s.tally(sl)
 }
 
 func (s *Store) invalidate(sl *slot) {

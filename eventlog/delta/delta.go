@@ -77,12 +77,23 @@ const (
 	SetRole
 )
 
+// Operations by and for the voters, each alone in a policy delta.
+const (
+	Install Kind = iota + 64
+	Commit
+	Declare
+	Seat
+	Unseat
+	Lease
+)
+
 var kindNames = map[Kind]string{
 	Write: "write", Correct: "correct", Retract: "retract", Delete: "delete", Add: "add", Remove: "remove",
 	Append: "append", Undo: "undo", Propose: "propose", Approve: "approve", Withdraw: "withdraw", Rescind: "rescind",
 	Revise: "revise", Close: "close", Consult: "consult",
 	Grant: "grant", Revoke: "revoke", Ban: "ban", NewKey: "new_key", ShareKeys: "share_keys", AskKey: "ask_key",
 	Erase: "erase", TakeBack: "take_back", SetRules: "set_rules", SetTrust: "set_trust", SetRole: "set_role",
+	Install: "install", Commit: "commit", Declare: "declare", Seat: "seat", Unseat: "unseat", Lease: "lease",
 }
 
 func (k Kind) String() string {

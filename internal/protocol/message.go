@@ -29,6 +29,8 @@ type Message struct {
 	// Ask requests a receipt, Held, for each of these deltas once it is on disk.
 	Ask  []delta.ID `cbor:"11,keyasint,omitempty"`
 	Held []delta.ID `cbor:"12,keyasint,omitempty"`
+	// Quorum is for the Rider.
+	Quorum []byte `cbor:"13,keyasint,omitempty"`
 }
 
 // Hello shows that the sender hosts a member.

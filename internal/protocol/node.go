@@ -54,7 +54,8 @@ type Config struct {
 // Node is one peer's side of the protocol. It is safe for concurrent use, but
 // the calls for one link must come in turn.
 type Node struct {
-	cfg Config
+	cfg   Config
+	rider Rider
 
 	mu      sync.Mutex
 	ticks   int
@@ -204,6 +205,8 @@ func (n *Node) handle(l *link, m *Message) (rest func()) {
 	case m.Held != nil:
 		n.onHeld(l, m.Held)
 		return n.cfg.Confirmed
+	case m.Quorum != nil && n.rider != nil:
+		return func() { n.rider.Receive(l.peer, m.Quorum) }
 	}
 	return nil
 }
@@ -221,6 +224,9 @@ func (n *Node) Advance() {
 	n.mu.Unlock()
 	if connected && len(unsent) > 0 {
 		n.spread(unsent)
+	}
+	if n.rider != nil {
+		n.rider.Advance()
 	}
 }
 

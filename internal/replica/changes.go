@@ -124,8 +124,8 @@ func (r *Replica) appendChanges(changes []crdt.Change, c acl.Caller, e *eventlog
 		}
 		if event.Void != "" {
 			// An operation that never counted changed nothing, but its author
-			// was told that it would.
-			if !r.journal.marks[e.Pos].flipped && e.Author != c.Key {
+			// was told that it would, unless it has yet to get its commit.
+			if !r.journal.marks[e.Pos].flipped && (e.Author != c.Key || errors.Is(o.void, acl.ErrUncommitted)) {
 				continue
 			}
 			event.Op = "void"

@@ -18,6 +18,8 @@ type Actor struct {
 	*acl.Identity
 	// Within, unless nil, narrows its rights.
 	Within []acl.Access
+	// Lease, unless 0, is the token of the lease that it acts under.
+	Lease uint64
 }
 
 // Caller returns what the policy needs to know of a.
@@ -29,12 +31,18 @@ type Write struct {
 	Namespace string
 	Intents   []crdt.Intent
 
+	// Alone keeps it out of a delta with others, and Current says that the
+	// replica has caught up with the voters since the call began.
+	Alone, Current bool
+
 	Results []crdt.Result
 	Err     error
 
 	grant delta.OpID
 	key   *acl.ContentKey
 	tags  [][]byte // for each intent, if any has an idempotency key
+
+	touches, subjects []acl.Blind // in an ordered namespace
 }
 
 // Offer is deltas that passed Inspect. Commit sets Err if the store failed.

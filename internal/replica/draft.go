@@ -15,24 +15,29 @@ import (
 type signer struct {
 	grant     delta.OpID
 	namespace string
+	lease     uint64
+	alone     *Write
 }
 
-// draft turns planned writes into staged deltas. Writes by one agent to one
-// namespace share a delta, and so a signature, while it stays small enough to
-// gossip. A write is never split.
-func (r *Replica) draft(g *group, writes []*Write) {
-	type bundle struct {
-		writes    []*Write
-		ops, size int
-	}
-	var bundles []*bundle
+// bundle is the writes of one delta.
+type bundle struct {
+	writes    []*Write
+	ops, size int
+}
+
+// bundled lets writes by one agent to one namespace share a delta, and so a
+// signature, while it stays small enough to gossip. A write is never split.
+func bundled(writes []*Write) (bundles []*bundle) {
 	open := map[signer]*bundle{}
 	for _, w := range writes {
 		size := 0
 		for i := range w.Intents {
 			size += len(w.Intents[i].Plaintext) + acl.SealOverhead
 		}
-		s := signer{w.grant, w.Namespace}
+		s := signer{grant: w.grant, namespace: w.Namespace, lease: w.By.Lease}
+		if w.Alone {
+			s.alone = w
+		}
 		b := open[s]
 		if b == nil || b.ops+len(w.Intents) > limits.BatchOps || b.size+size > limits.GossipBytes/2 {
 			b = new(bundle)
@@ -40,6 +45,12 @@ func (r *Replica) draft(g *group, writes []*Write) {
 		}
 		b.writes, b.ops, b.size = append(b.writes, w), b.ops+len(w.Intents), b.size+size
 	}
+	return bundles
+}
+
+// draft turns planned writes into staged deltas.
+func (r *Replica) draft(g *group, writes []*Write) {
+	bundles := bundled(writes)
 	var pending map[address]delta.OpID
 	if len(bundles) > 1 {
 		pending = map[address]delta.OpID{}

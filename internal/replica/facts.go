@@ -16,6 +16,8 @@ type Page struct {
 	Cursor string
 	// At, for Rows, is the moment to read.
 	At Moment
+	// Strict, for Rows, refuses with what Readable says of that actor.
+	Strict *Actor
 }
 
 // budget tells when a page is full.
@@ -73,6 +75,9 @@ func (r *Replica) Rows(c acl.Caller, ns string, f crdt.Filter, page Page) (out R
 	}
 	err = r.reading(c, ns, func(facts *crdt.Store) error {
 		view, err := r.viewAt(page.At)
+		if err == nil && page.Strict != nil {
+			err = r.readable(*page.Strict, ns, f.Subject)
+		}
 		if err != nil {
 			return err
 		}

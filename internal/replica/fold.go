@@ -125,7 +125,9 @@ func (r *Replica) foldOps(sp *space, e *eventlog.Entry, o *opener, from, to int)
 // foldPolicy settles at once, so that the journal does not depend on which
 // deltas shared a commit. A failure shows when the caller settles.
 func (r *Replica) foldPolicy(e *eventlog.Entry, d *delta.Delta) {
-	r.rulings, r.still = r.rulings+1, 0
+	if !acl.Routine(d) {
+		r.rulings, r.still = r.rulings+1, 0
+	}
 	doubt := r.policy.Apply(d, e.Pos, func() []int { return r.graph.Unseen(e) })
 	for _, key := range r.keyring.Apply(d, e.Pos) {
 		r.unlock(key)
@@ -142,6 +144,7 @@ func (r *Replica) foldPolicy(e *eventlog.Entry, d *delta.Delta) {
 		}
 	}
 	_ = r.settle()
+	r.answerDrafts(doubt.Named)
 	if slices.ContainsFunc(d.Ops, func(op delta.Op) bool { return op.Kind == delta.Erase }) {
 		r.forgetRefusals(d.Namespace)
 	}

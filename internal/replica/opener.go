@@ -49,6 +49,10 @@ func (r *Replica) open(e *eventlog.Entry) (*opener, error) {
 // verdict returns why a whole delta is void, or nil.
 func (r *Replica) verdict(e *eventlog.Entry) error {
 	switch {
+	case r.policy.NeedsCommit(e.ID, e.Namespace, !e.Key.IsZero()):
+		if !r.policy.Committed(e.ID) {
+			return acl.ErrUncommitted
+		}
 	case !r.policy.Counts(e.Grant, e.Pos):
 		return acl.ErrRevoked
 	case !e.Key.IsZero() && r.policy.TakenBack(e.ID):
@@ -88,7 +92,7 @@ func (o *opener) verdict(c *crdt.Content) error {
 	case o.void != nil:
 		return o.void
 	}
-	return o.policy.Binding(o.d.Namespace, c.Predicate, o.pos).Permit(o.d.Author, c.Kind)
+	return o.policy.Governing(o.d.ID, o.d.Namespace, c.Predicate, o.pos).Permit(o.d.Author, c.Kind)
 }
 
 // shelf keeps the deltas that one task has lately read.

@@ -1,6 +1,7 @@
 package replica
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"slices"
@@ -34,7 +35,7 @@ func (r *Replica) plan(writes []*Write) (ready, later []*Write) {
 		rd.slots = map[address]bool{}
 	}
 	for _, w := range writes {
-		if w.Err = w.tag(); w.Err != nil {
+		if w.Err = cmp.Or(r.uncoordinated(w), w.tag()); w.Err != nil {
 			continue
 		}
 		if rd.blocks(w) {
@@ -69,6 +70,9 @@ func (w *Write) conditional() bool {
 }
 
 func (w *Write) tag() error {
+	if w.tags != nil {
+		return nil // The rules may have changed the kinds since.
+	}
 	var used map[string]bool
 	for i := range w.Intents {
 		in := &w.Intents[i]
@@ -144,6 +148,7 @@ func (r *Replica) check(w *Write) (fresh bool, err error) {
 		in, res := &w.Intents[i], &w.Results[i]
 		if tag := w.tagOf(i); tag != nil {
 			res.ID, res.Repeated, err = facts.Retried(w.By.Key(), tag)
+			res.Repeated = res.Repeated && r.made(res.ID)
 		}
 		if err == nil && !res.Repeated {
 			err = r.allow(w, in, facts, view)
@@ -168,7 +173,7 @@ func (r *Replica) allow(w *Write, in *crdt.Intent, facts *crdt.Store, view crdt.
 	} else if err != nil {
 		return fmt.Errorf("%w (%.80q in %q)", err, c.Predicate, w.Namespace)
 	}
-	if c.Expected() != "" {
+	if c = r.single(w, c); c.Expected() != "" {
 		if err := r.whole(w.Namespace); err != nil {
 			return err
 		}

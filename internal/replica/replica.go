@@ -73,8 +73,9 @@ type Replica struct {
 	stranded  map[delta.ID]*strandedRecord
 	timeline  timeline
 	outbox    []*delta.Delta
-	damaged   int // records that Open found unreadable
-	rulings   int // counts the policy deltas folded
+	drafts    map[delta.ID]*Draft // that await a commit
+	damaged   int                 // records that Open found unreadable
+	rulings   int                 // counts the policy deltas folded
 }
 
 // strandedRecord is a stored delta whose ancestors were lost to damage. It may
@@ -101,6 +102,7 @@ func Open(ctx context.Context, cfg Config) (*Replica, error) {
 		unsettled: map[*space]bool{},
 		holes:     newHoles(),
 		voided:    map[*eventlog.Entry]int{},
+		drafts:    map[delta.ID]*Draft{},
 		sweepAt:   map[string]int{},
 		notices:   map[delta.Author]acl.Credential{},
 	}

@@ -57,7 +57,8 @@ type Namespace struct {
 	Facts int       `json:"facts"`
 	Rules acl.Rules `json:"rules"`
 	// Predicates has those whose rules differ from the namespace's.
-	Predicates map[string]acl.Rules `json:"predicates,omitempty"`
+	Predicates  map[string]acl.Rules `json:"predicates,omitempty"`
+	Consistency acl.Consistency      `json:"consistency"`
 }
 
 // Namespaces lists by name those within scope that c may read, and that have
@@ -70,7 +71,7 @@ func (r *Replica) Namespaces(c acl.Caller, scope acl.Pattern) (list []Namespace,
 	}
 	names := []string{string(scope)}
 	if !scope.Exact() {
-		names = r.policy.Ruled()
+		names = append(r.policy.Ruled(), r.policy.Ordered()...)
 		for ns := range r.spaces {
 			names = append(names, ns)
 		}
@@ -84,7 +85,7 @@ func (r *Replica) Namespaces(c acl.Caller, scope acl.Pattern) (list []Namespace,
 		if err != nil {
 			return nil, err
 		}
-		n := Namespace{ns, facts.Count(r.view()), r.policy.ByName(*r.policy.Rules(ns, "")), map[string]acl.Rules{}}
+		n := Namespace{ns, facts.Count(r.view()), r.policy.ByName(*r.policy.Rules(ns, "")), map[string]acl.Rules{}, r.policy.Consistency(ns)}
 		for _, predicate := range r.policy.RuledPredicates(ns) {
 			n.Predicates[predicate] = r.policy.ByName(*r.policy.Rules(ns, predicate))
 		}

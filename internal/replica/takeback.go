@@ -44,7 +44,7 @@ func (r *Replica) TakeBack(req TakingBack) (TakenBack, error) {
 		for e := range r.sealed {
 			spared := !req.Since.Time.IsZero() && e.Stamp.Compare(hlc.At(req.Since.Time)) < 0 ||
 				req.Since.byEvent() && e.ID != req.Since.Event.Delta && had(delta.OpID{Delta: e.ID}, e.Stamp)
-			if e.Author != key || spared || !req.Scope.Covers(e.Namespace) || !r.journal.counts(e) {
+			if e.Author != key || spared || !req.Scope.Covers(e.Namespace) || !r.journal.counts(e) || r.policy.Committed(e.ID) {
 				continue
 			}
 			o, err := r.open(e)

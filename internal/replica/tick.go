@@ -49,6 +49,7 @@ func (r *Replica) Tick() error {
 			}
 		}
 	}
+	r.lackBlinding(lacking)
 	r.lacking = lacking
 	for _, l := range slices.SortedFunc(maps.Keys(lacking), func(a, b lack) int {
 		return cmp.Or(cmp.Compare(a.namespace, b.namespace), a.key.Compare(b.key))

@@ -1,0 +1,42 @@
+package protocol
+
+import "github.com/factmesh/factmesh/eventlog/delta"
+
+// Rider is a protocol that shares a node's links to members. Its methods must
+// not block, and are called with no lock held.
+type Rider interface {
+	Receive(peer string, body []byte)
+	// Advance says that the replica may have changed.
+	Advance()
+}
+
+// Carry sets the rider, before the node is first used.
+func (n *Node) Carry(r Rider) { n.rider = r }
+
+// Post sends body to the rider of a neighbour, if that is a member.
+func (n *Node) Post(peer string, body []byte) {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	if l := n.link(peer); l != nil && l.member != nil {
+		n.send(l, Message{Quorum: body})
+	}
+}
+
+// Linked lists the members that Post reaches, in order.
+func (n *Node) Linked() (peers []string) {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	for _, l := range n.links {
+		if l.member != nil {
+			peers = append(peers, l.peer)
+		}
+	}
+	return peers
+}
+
+// Spread gossips deltas, if there is anyone to hear.
+func (n *Node) Spread(deltas []*delta.Delta) {
+	if len(deltas) > 0 && len(n.Linked()) > 0 {
+		n.spread(deltas)
+	}
+}
