@@ -33,7 +33,7 @@ type Proposal struct {
 }
 
 // Draft is a proposal made here. Its writes are answered when a commit of it is
-// folded, so the caller must not touch them before Withdraw.
+// folded, so the caller must not touch them before Dismiss.
 type Draft struct {
 	Proposal
 	delta.Verified
@@ -220,8 +220,8 @@ func (r *Replica) answerOrdered(w *Write) {
 	}
 }
 
-// Withdraw ends the wait for a draft's commit, and reports whether it has come.
-func (r *Replica) Withdraw(d *Draft) (committed bool) {
+// Dismiss ends the wait for a draft's commit, and reports whether it has come.
+func (r *Replica) Dismiss(d *Draft) (committed bool) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	r.answerDrafts([]delta.ID{d.ID()}) // in case its branch was taken up all at once
