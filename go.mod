@@ -21,7 +21,12 @@ require (
 	golang.org/x/text v0.45.0
 )
 
-require go.etcd.io/raft/v3 v3.7.0 // indirect
+require (
+	github.com/modelcontextprotocol/go-sdk v1.8.0
+	github.com/segmentio/asm v1.1.3 // indirect
+	github.com/segmentio/encoding v0.5.4 // indirect
+	go.etcd.io/raft/v3 v3.7.0 // indirect
+)
 
 require (
 	github.com/chewxy/math32 v1.10.1 // indirect
@@ -33,6 +38,8 @@ require (
 	github.com/miekg/dns v1.1.73 // indirect
 	github.com/viterin/partial v1.1.0 // indirect
 	github.com/viterin/vek v0.4.3 // indirect
+	github.com/yosida95/uritemplate/v3 v3.0.2 // indirect
+	golang.org/x/oauth2 v0.38.0 // indirect
 )
 
 require (

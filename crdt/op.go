@@ -79,15 +79,19 @@ var kindsByName = map[string]delta.Kind{
 	"write": delta.Write, "add": delta.Add, "remove": delta.Remove, "retract": delta.Retract, "delete": delta.Delete,
 }
 
+// With returns op with more options.
+func (op Op) With(opts ...Option) Op {
+	for _, opt := range opts {
+		opt(&op)
+	}
+	return op
+}
+
 func newOp(kind delta.Kind, f Fact, opts []Option) Op {
 	if len(opts) == 0 { // Options move the value to the heap.
 		return Op{kind: kind, fact: f}
 	}
-	op := &Op{kind: kind, fact: f}
-	for _, opt := range opts {
-		opt(op)
-	}
-	return *op
+	return Op{kind: kind, fact: f}.With(opts...)
 }
 
 // Again returns an operation that does anew what c did, in whatever state its

@@ -57,6 +57,15 @@ func (s *Store) Retried(author delta.Author, tag []byte) (first ID, found bool, 
 	return slices.MinFunc(t.nodes, compareOrder).id(), true, nil
 }
 
+// Keyed returns an operation that author has made under tag's key, whatever its content.
+func (s *Store) Keyed(author delta.Author, tag []byte) (_ ID, found bool) {
+	groups := s.retries[retryKey{author, [halfTag]byte(tag)}]
+	if len(groups) == 0 {
+		return ID{}, false
+	}
+	return groups[0].nodes[0].id(), true
+}
+
 func (n *node) twinned() bool { return n.twins != nil && len(n.twins.nodes) > 1 }
 
 // effective reports whether n stands to be folded and has not been undone.

@@ -120,6 +120,19 @@ func (a *Agent) prepare(ns string, ops []crdt.Op) (w *replica.Write, err error) 
 	return w, err
 }
 
+// Keyed returns the operation that the agent has made in ns under an idempotency
+// key, or the zero ID. It is for a retry whose operations depend on what it reads,
+// and so cannot simply be repeated.
+func (a *Agent) Keyed(ctx context.Context, ns, key string) (crdt.ID, error) {
+	return call(ctx, a, func(p *Peer) (crdt.ID, error) {
+		ns, err := crdt.Namespace(ns)
+		if err != nil {
+			return crdt.ID{}, err
+		}
+		return p.replica.Keyed(a.actor, ns, key)
+	})
+}
+
 // last returns the result that tells of a whole batch on one slot.
 func last(results []crdt.Result, err error) (crdt.Result, error) {
 	if err != nil {

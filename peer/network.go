@@ -81,6 +81,9 @@ func (p *Peer) listen(k *keys) (*mesh.Mesh, error) {
 		return mesh.New(cfg)
 	}
 	asked := o.listen
+	if len(asked) == 0 && o.asBefore {
+		asked = last.Asked
+	}
 	if len(asked) == 0 {
 		asked = []string{DefaultListen}
 	}

@@ -26,6 +26,7 @@ type options struct {
 	connect   []string
 	relay     bool
 	mdns      bool
+	asBefore  bool
 	noGossip  bool
 	offline   bool
 	mustExist bool
@@ -75,6 +76,10 @@ func Relay() Option { return func(o *options) { o.relay = true } }
 // MDNS finds members, and lets them find this peer, on the local networks that it
 // listens on.
 func MDNS() Option { return func(o *options) { o.mdns = true } }
+
+// ListenAsBefore listens where the peer last did, unless Listen says otherwise. So
+// a program that only stands in for another stays where other peers look for it.
+func ListenAsBefore() Option { return func(o *options) { o.asBefore = true } }
 
 // Connect keeps a link to members at these addresses, as Peer.Addrs gives them.
 // Peers remember and share addresses, so this is needed only when all have moved.

@@ -48,20 +48,26 @@ func (a *Agent) Watch(ctx context.Context, pattern, cursor string) (*Watcher, er
 // Next waits for the next change. After an error it can be called again, and
 // nothing has been skipped.
 func (w *Watcher) Next(ctx context.Context) (change crdt.Change, err error) {
-	err = w.agent.peer.await(ctx, func() (bool, error) {
-		return call(ctx, w.agent, func(p *Peer) (_ bool, err error) {
-			if len(w.page) == 0 {
-				w.page, w.fetched, err = p.replica.Changes(w.agent.actor.Caller(), w.scope, w.fetched)
-			}
-			return len(w.page) > 0, err
-		})
-	})
-	if err != nil {
+	if err := w.agent.peer.await(ctx, func() (bool, error) { return w.Ready(ctx) }); err != nil {
 		return change, err
 	}
 	change, w.page = w.page[0], w.page[1:]
 	w.delivered = change.Cursor
 	return change, nil
+}
+
+// Ready reports whether Next would return without waiting. Once it says no, every
+// write that had returned before the call has been delivered.
+func (w *Watcher) Ready(ctx context.Context) (bool, error) {
+	return call(ctx, w.agent, func(p *Peer) (_ bool, err error) {
+		if len(w.page) == 0 {
+			w.page, w.fetched, err = p.replica.Changes(w.agent.actor.Caller(), w.scope, w.fetched)
+			if len(w.page) == 0 {
+				w.delivered = w.fetched
+			}
+		}
+		return len(w.page) > 0, err
+	})
 }
 
 // Buffered reports whether Next has a change at hand, so that a caller that

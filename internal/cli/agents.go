@@ -113,7 +113,7 @@ func agentJoinCommand(a *app) *cobra.Command {
 		Example: `  peerd agent join factmesh1...`,
 		Args:    arguments(1, 1),
 		RunE: func(cmd *cobra.Command, args []string) error {
-			if err := a.needDaemon("a ticket"); err != nil {
+			if err := a.needDaemon(cmd.Context(), "a ticket"); err != nil {
 				return err
 			}
 			return show(cmd.Context(), a, post("/api/invites/redeem", httpapi.RedeemRequest{Ticket: args[0]}), a.printHosted)

@@ -24,6 +24,9 @@ type request struct {
 	method, path string
 	query        url.Values
 	body         any
+	// keyed is set if the body makes the request safe to send again, whatever
+	// became of it. The reply is then read whole before it counts.
+	keyed bool
 }
 
 // get takes the query as names and values in turn, and leaves out empty values.
@@ -42,7 +45,7 @@ func post(path string, body any) request {
 }
 
 // send returns the body of the reply to r, or an *httpapi.Problem. While the
-// directory changes hands it tries again, but never what may have been written.
+// directory changes hands it tries again, but never what it might write twice.
 func (a *app) send(ctx context.Context, r request) (reply io.ReadCloser, err error) {
 	var body []byte
 	if r.body != nil {
@@ -51,11 +54,15 @@ func (a *app) send(ctx context.Context, r request) (reply io.ReadCloser, err err
 		}
 	}
 	err = a.whileBusy(ctx, func() error {
-		if err := a.connect(ctx); err != nil {
+		l, err := a.connect(ctx)
+		if err != nil {
 			return err
 		}
-		if reply, err = a.sendOnce(ctx, r, body); errors.Is(err, peer.ErrLocked) {
-			if err := a.disconnect(); err != nil {
+		if reply, err = a.sendOnce(ctx, l, r, body); errors.Is(err, peer.ErrLocked) {
+			if ctx.Err() != nil { // The link is not to blame, and others may be using it.
+				return context.Cause(ctx)
+			}
+			if err := a.drop(l); err != nil {
 				return err
 			}
 		}
@@ -65,7 +72,7 @@ func (a *app) send(ctx context.Context, r request) (reply io.ReadCloser, err err
 }
 
 // sendOnce returns peer.ErrLocked if the server is gone and r can be sent again.
-func (a *app) sendOnce(ctx context.Context, r request, body []byte) (io.ReadCloser, error) {
+func (a *app) sendOnce(ctx context.Context, l *link, r request, body []byte) (io.ReadCloser, error) {
 	token, err := peer.LocalToken(a.dir, a.as)
 	if err != nil {
 		return nil, err
@@ -75,27 +82,36 @@ func (a *app) sendOnce(ctx context.Context, r request, body []byte) (io.ReadClos
 	var begun atomic.Bool
 	begun.Store(r.method != http.MethodGet && body == nil)
 	traced := httptrace.WithClientTrace(ctx, &httptrace.ClientTrace{Got100Continue: func() { begun.Store(true) }})
-	req, err := http.NewRequestWithContext(traced, r.method, a.link.url+r.path+"?"+r.query.Encode(), bytes.NewReader(body))
+	req, err := http.NewRequestWithContext(traced, r.method, l.url+r.path+"?"+r.query.Encode(), bytes.NewReader(body))
 	if err != nil {
 		return nil, err
 	}
 	req.Header.Set("Authorization", "Bearer "+token)
 	if body != nil {
 		req.Header.Set("Content-Type", "application/json")
+		req.Header.Set("Accept", "application/json, text/event-stream") // MCP insists on both.
+	}
+	if body != nil && !r.keyed {
 		req.Header.Set("Expect", "100-continue")
 	}
-	res, err := a.link.transport.RoundTrip(req)
+	res, err := l.transport.RoundTrip(req)
+	if err == nil && r.keyed {
+		var whole []byte
+		whole, err = io.ReadAll(res.Body)
+		res.Body.Close()
+		res.Body = io.NopCloser(bytes.NewReader(whole))
+	}
 	switch {
 	case err == nil && res.StatusCode == http.StatusOK:
 		return res.Body, nil
 	case err == nil:
 		defer res.Body.Close()
 		return nil, readProblem(res)
-	case errors.Is(err, httpapi.ErrNotServing):
+	case r.keyed || errors.Is(err, httpapi.ErrNotServing):
 		return nil, peer.ErrLocked
 	case begun.Load():
 		return nil, fmt.Errorf("no reply came (%w), so the change may or may not have been made: check before repeating it", err)
-	case a.link.gone(ctx):
+	case l.gone(ctx):
 		return nil, peer.ErrLocked
 	}
 	return nil, fmt.Errorf("the server dropped the request, and changed nothing: %w", err)

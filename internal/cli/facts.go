@@ -98,7 +98,7 @@ func (a *app) writeCommand(op string, cmd *cobra.Command) *cobra.Command {
 			in.Object, err = a.readObject(cmd.Context(), file)
 		}
 		if err = cmp.Or(err, precheck(&in)); err == nil && in.Replicas > 0 {
-			err = a.needDaemon("--replicas")
+			err = a.needDaemon(cmd.Context(), "--replicas")
 		}
 		if err != nil {
 			return err

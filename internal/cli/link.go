@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -12,6 +13,7 @@ import (
 	"time"
 
 	"github.com/factmesh/factmesh/internal/httpapi"
+	"github.com/factmesh/factmesh/internal/limits"
 	"github.com/factmesh/factmesh/peer"
 )
 
@@ -29,6 +31,8 @@ func newLink(url string, dial func(context.Context) (net.Conn, error), stop func
 		DialContext:           connect,
 		DialTLSContext:        connect,
 		ExpectContinueTimeout: math.MaxInt64, // Never send a body unasked.
+		MaxIdleConnsPerHost:   limits.RelayedCalls,
+		IdleConnTimeout:       limits.IdleWait / 2,
 	}, stop}
 }
 
@@ -41,33 +45,42 @@ func (l *link) gone(ctx context.Context) bool {
 	return err != nil
 }
 
-// connect sets a.link, or returns peer.ErrLocked if that is worth trying again.
-// It goes by the locks, which end with their process, before it believes api.json.
-func (a *app) connect(ctx context.Context) error {
-	if a.link != nil {
-		return nil
+// connect returns a.link, which it makes if there is none, or peer.ErrLocked if
+// that is worth trying again.
+func (a *app) connect(ctx context.Context) (_ *link, err error) {
+	a.linking.Lock()
+	defer a.linking.Unlock()
+	if a.link == nil {
+		a.link, err = a.reach(ctx)
 	}
+	return a.link, err
+}
+
+// reach goes by the locks, which end with their process, before it believes api.json.
+func (a *app) reach(ctx context.Context) (*link, error) {
 	if !daemonRuns(a.dir) {
-		p, err := a.openOffline(ctx)
-		if err == nil {
-			a.link, err = a.host(p)
-		}
-		if !errors.Is(err, peer.ErrLocked) {
-			return err
+		if p, err := a.open(ctx); err == nil {
+			return a.host(p)
+		} else if !errors.Is(err, peer.ErrLocked) {
+			return nil, err
 		}
 	}
 	endpoint, err := httpapi.ReadEndpoint(a.dir)
 	if err != nil {
-		return peer.ErrLocked
+		return nil, peer.ErrLocked
 	}
-	a.link = newLink(endpoint.URL, endpoint.Dial, func() error { return nil })
-	return nil
+	return newLink(endpoint.URL, endpoint.Dial, func() error { return nil }), nil
 }
 
-// disconnect lets go of the directory. Another call takes it again.
-func (a *app) disconnect() error {
-	l := a.link
-	if l == nil {
+// disconnect lets go of the directory. Another call takes it again. No other
+// goroutine may be making calls.
+func (a *app) disconnect() error { return a.drop(a.link) }
+
+// drop is disconnect, unless another goroutine has replaced l already.
+func (a *app) drop(l *link) error {
+	a.linking.Lock()
+	defer a.linking.Unlock()
+	if l == nil || l != a.link {
 		return nil
 	}
 	a.link = nil
@@ -75,15 +88,20 @@ func (a *app) disconnect() error {
 	return l.stop()
 }
 
-func (a *app) openOffline(ctx context.Context) (*peer.Peer, error) {
-	p, err := peer.Open(ctx, a.dir, peer.Offline(), peer.MustExist())
+// open opens the directory offline, or for a stand-in where it last listened.
+func (a *app) open(ctx context.Context) (*peer.Peer, error) {
+	options := []peer.Option{peer.Offline()}
+	if a.lingers {
+		options = []peer.Option{peer.ListenAsBefore(), peer.Listen(a.listen...)}
+	}
+	p, err := peer.Open(ctx, a.dir, append(options, peer.MustExist())...)
 	switch {
 	case !errors.Is(err, peer.ErrNoPeer):
 		return p, err
 	case !a.mayFound || a.as != "" || daemonTried(a.dir):
 		return nil, fmt.Errorf("%w (`peerd run` does either; --dir names another directory)", err)
 	}
-	if p, err = peer.Open(ctx, a.dir, peer.Offline()); err == nil {
+	if p, err = peer.Open(ctx, a.dir, append(options, peer.Name(cmp.Or(a.founder, defaultFounder)))...); err == nil {
 		a.warn("founded a new network in %s", a.dir)
 	}
 	return p, err
@@ -102,6 +120,16 @@ func (a *app) host(p *peer.Peer) (*link, error) {
 	return newLink(server.URL(), pipe.Dial, func() error { return errors.Join(server.Close(), p.Close()) }), nil
 }
 
+// closeOnline closes p. Writes that no other peer has confirmed are only worth a warning.
+func closeOnline(p *peer.Peer, warn func(string)) error {
+	err := p.Close()
+	if errors.Is(err, peer.ErrNotHandedOver) {
+		warn(err.Error())
+		return nil
+	}
+	return err
+}
+
 // standIn serves p to other commands too, so that one that runs for long locks
 // nobody out. It gives the directory up as soon as a daemon wants it.
 func (a *app) standIn(p *peer.Peer) (*link, error) {
@@ -113,7 +141,7 @@ func (a *app) standIn(p *peer.Peer) (*link, error) {
 	stopped := make(chan struct{})
 	stop := sync.OnceValue(func() error {
 		close(stopped)
-		return errors.Join(server.Close(), p.Close())
+		return errors.Join(server.Close(), closeOnline(p, func(message string) { a.warn("%s", message) }))
 	})
 	if err := server.Publish(a.dir); err != nil {
 		return nil, errors.Join(err, stop())

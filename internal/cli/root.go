@@ -9,6 +9,7 @@ import (
 	"path/filepath"
 	"runtime"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -30,6 +31,7 @@ var commands = []struct {
 }{
 	{groupPeer, demoCommand},
 	{groupPeer, runCommand},
+	{groupPeer, mcpCommand},
 	{groupPeer, statusCommand},
 	{groupPeer, verifyCommand},
 	{groupPeer, backupCommand},
@@ -91,8 +93,14 @@ type app struct {
 	// mayFound lets the command found a network in a directory without one. Only
 	// one that creates something sets it, once it has checked its input.
 	mayFound bool
+	// founder names that network's first agent, in place of defaultFounder.
+	founder string
 	// lingers is set by a command that runs for long; see standIn.
 	lingers bool
+	// listen is where a stand-in listens for peers, if not where the peer last did.
+	listen []string
+	// linking lets several goroutines make calls.
+	linking sync.Mutex
 	link    *link
 	// outErr is the first failure to write to Stdout.
 	outErr error

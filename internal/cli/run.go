@@ -21,7 +21,8 @@ import (
 )
 
 const (
-	defaultAPI = "127.0.0.1:0"
+	defaultFounder = "admin"
+	defaultAPI     = "127.0.0.1:0"
 	// reachableFlag is the advice for a peer that other machines cannot dial.
 	reachableFlag = "--listen /ip4/0.0.0.0/tcp/4001"
 
@@ -56,10 +57,8 @@ it writes api.json there, with the API's URL and a token. SIGTERM stops it clean
   peerd run --dir ./second --join "$(peerd invite writer --write 'facts/*')"`,
 		Args: arguments(0, 0),
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			for _, addr := range f.listen {
-				if _, err := multiaddr.NewMultiaddr(addr); err != nil {
-					return fmt.Errorf("%w: the form is %s", err, reachableFlag)
-				}
+			if err := checkListen(f.listen); err != nil {
+				return err
 			}
 			options := []peer.Option{peer.Name(f.name), peer.Listen(f.listen...), peer.Connect(f.peers...)}
 			if cmd.Flags().Changed("join") { // An empty ticket must not found a network.
@@ -79,7 +78,7 @@ it writes api.json there, with the API's URL and a token. SIGTERM stops it clean
 		},
 	}
 	flags := cmd.Flags()
-	flags.StringVar(&f.name, "name", "admin", "`name` of the first agent, when founding a network")
+	flags.StringVar(&f.name, "name", defaultFounder, "`name` of the first agent, when founding a network")
 	flags.StringArrayVar(&f.listen, "listen", nil, "`multiaddr` to listen on for peers; repeats (default "+peer.DefaultListen+")")
 	flags.StringVar(&f.api, "api", defaultAPI, "`host:port` of the HTTP API; port 0 picks a free one")
 	flags.StringVar(&f.apiCert, "api-cert", "", "serve the API over TLS, with the certificate chain in this PEM `file`")
@@ -99,6 +98,16 @@ func (a *app) readIdentity(ctx context.Context, path string) (peer.Identity, err
 		return peer.Identity{}, err
 	}
 	return peer.ParseIdentity([]byte(text))
+}
+
+// checkListen finds what peer.Open would only after founding a network.
+func checkListen(addrs []string) error {
+	for _, addr := range addrs {
+		if _, err := multiaddr.NewMultiaddr(addr); err != nil {
+			return fmt.Errorf("%w: the form is %s", err, reachableFlag)
+		}
+	}
+	return nil
 }
 
 // daemon returns nil when it is told to stop, even while it is still starting.
@@ -134,13 +143,7 @@ func (a *app) daemon(ctx context.Context, f *runFlags, options []peer.Option) er
 		<-ctx.Done()
 		logger.Info("stopping")
 	}
-	err = errors.Join(err, server.Close())
-	if closed := p.Close(); errors.Is(closed, peer.ErrNotHandedOver) {
-		logger.Warn(closed.Error())
-	} else {
-		err = errors.Join(err, closed)
-	}
-	return err
+	return errors.Join(err, server.Close(), closeOnline(p, func(message string) { logger.Warn(message) }))
 }
 
 // unlessStopped is for commands whose normal end is a signal.
@@ -210,10 +213,15 @@ func daemonTried(dir string) bool {
 	return err == nil
 }
 
-// needDaemon refuses what cannot work offline.
-func (a *app) needDaemon(what string) error {
+// needDaemon refuses what cannot work offline. A stand-in will do.
+func (a *app) needDaemon(ctx context.Context, what string) error {
 	if daemonRuns(a.dir) {
 		return nil
+	}
+	if endpoint, err := httpapi.ReadEndpoint(a.dir); err == nil {
+		if conn, err := endpoint.Dial(ctx); err == nil {
+			return conn.Close()
+		}
 	}
 	return fmt.Errorf("%s needs other peers, and no daemon is running on %s: start one with `peerd run`", what, a.dir)
 }

@@ -28,6 +28,8 @@ func (a *app) printStatus(s peer.Status) {
 	daemon := "not running, so nothing syncs; start it with `peerd run`"
 	if daemonRuns(a.dir) {
 		daemon = a.link.url
+	} else if len(s.Addrs) > 0 {
+		daemon = "not running; a `peerd mcp` or `peerd watch` syncs in its place, at " + a.link.url
 	}
 	rows := [][]string{
 		{"directory", a.dir}, {"daemon", daemon}, {"agent", s.Agent}, {"peer", s.PeerID}, {"network", s.Network},

@@ -24,6 +24,7 @@ var features = []func(*api){
 	(*api).importRoutes,
 	(*api).recordRoutes,
 	(*api).watchRoutes,
+	(*api).mcpRoutes,
 	(*api).statusRoutes,
 	(*api).agentRoutes,
 	(*api).tokenRoutes,

@@ -11,6 +11,7 @@ import (
 	"github.com/factmesh/factmesh/acl"
 	"github.com/factmesh/factmesh/crdt"
 	"github.com/factmesh/factmesh/internal/limits"
+	"github.com/factmesh/factmesh/internal/mcpserver"
 	"github.com/factmesh/factmesh/peer"
 )
 
@@ -19,12 +20,12 @@ type actorKey struct{}
 // actor returns the agent that the gate let in.
 func actor(ctx context.Context) *peer.Agent { return ctx.Value(actorKey{}).(*peer.Agent) }
 
-// gate stands before every route under /api/, so that none can forget the token.
+// gate stands before every route under /api/, and MCP, so that none can forget the token.
 func (a *api) gate(next http.Handler) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		w.Header().Set("Cache-Control", "no-store")
 		w.Header().Set("X-Content-Type-Options", "nosniff")
-		if strings.HasPrefix(r.URL.Path, "/api/") {
+		if strings.HasPrefix(r.URL.Path, "/api/") || r.URL.Path == mcpserver.Path {
 			as, err := a.admit(r)
 			if err != nil {
 				a.refuse(w, err)

@@ -30,6 +30,7 @@ var (
 const (
 	// CodeClosed says that the peer is stopping, and the request can be sent again.
 	CodeClosed    = "closed"
+	CodeDenied    = "denied"
 	CodeNoAddress = "no_address"
 )
 
@@ -48,7 +49,7 @@ var kinds = []struct {
 	{acl.ErrOwned, http.StatusForbidden, "owned"},
 	{acl.ErrAppendOnly, http.StatusForbidden, "append_only"},
 	{crdt.ErrOwnProposal, http.StatusForbidden, "own_proposal"},
-	{acl.ErrDenied, http.StatusForbidden, "denied"},
+	{acl.ErrDenied, http.StatusForbidden, CodeDenied},
 	{peer.ErrNoFounder, http.StatusForbidden, "no_founder"},
 	{errNoRoute, http.StatusNotFound, "no_route"},
 	{peer.ErrNoAgent, http.StatusNotFound, "no_agent"},

@@ -283,9 +283,9 @@ const (
 
 // What an MCP client is given and may ask for.
 const (
-	// GraphPageBytes is about how much of a graph one result holds. It has to
-	// fit in a model's context beside the task.
-	GraphPageBytes = 64 << 10
+	// ToolResultBytes is about how much of a graph or a list one result holds.
+	// It has to fit in a model's context beside the task.
+	ToolResultBytes = 64 << 10
 	// GraphHits is the number of entities that a search fills up to with ranked
 	// matches, when fewer hold the very text.
 	GraphHits = 10

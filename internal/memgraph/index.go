@@ -49,7 +49,7 @@ type node struct {
 	kind         *claim
 	observations []*claim
 	out          []edge
-	// folded is the entity's texts in lower case, each ended by a byte that
+	// folded is the entity's texts in lower case, joined by a byte that
 	// UTF-8 does not use, so that no match spans two.
 	folded string
 }
@@ -102,6 +102,9 @@ func FromRows(rows []crdt.Row) Graph {
 	x := NewIndex(rows)
 	return x.page(x.everything(), cursor{}, math.MaxInt).Graph
 }
+
+// Empty reports whether x holds nothing.
+func (x *Index) Empty() bool { return len(x.nodes) == 0 }
 
 // Set replaces what x holds of a subject by its current rows.
 func (x *Index) Set(subject string, rows []crdt.Row) {

@@ -93,7 +93,7 @@ func (x *Index) resume(s selection, after string) (Page, error) {
 			return Page{}, crdt.Invalid("cursor", "is not the next of a result: copy it whole, or leave it out to start again")
 		}
 	}
-	return x.page(s, from, limits.GraphPageBytes), nil
+	return x.page(s, from, limits.ToolResultBytes), nil
 }
 
 // walk yields the nodes of s at and after from, each with its number as an extra.

@@ -58,6 +58,17 @@ func decodeCursor(cursor string, v any) error {
 
 var errBadCursor = crdt.Invalid("cursor", "is not one that this call returned: copy it whole, or leave it out to start again")
 
+// Keyed returns the operation that by has made in ns under an idempotency key, or
+// the zero ID.
+func (r *Replica) Keyed(by Actor, ns, key string) (id crdt.ID, err error) {
+	tag := by.Tag(ns, key, 0, nil)
+	err = r.reading(by.Caller(), ns, func(facts *crdt.Store) error {
+		id, _ = facts.Keyed(by.Key(), tag)
+		return nil
+	})
+	return id, err
+}
+
 // Rows is one page of current values.
 type Rows struct {
 	Rows []crdt.Row
