@@ -99,6 +99,16 @@ func (s *Store) Conflicts(v View, f Filter) iter.Seq[Conflict] {
 	}
 }
 
+// CountConflicts returns how many Conflicts would yield with no filter.
+func (s *Store) CountConflicts(v View) (count int) {
+	for sl := range s.varying {
+		if j := s.judge(&v, sl); j.conflict() != "" {
+			count++
+		}
+	}
+	return count
+}
+
 func (j *judge) describeConflict(kind ConflictType) Conflict {
 	c := Conflict{
 		Namespace: j.store.namespace, Subject: j.slot.Subject, Predicate: j.slot.Predicate, Type: kind,

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"time"
 
 	"github.com/factmesh/factmesh/acl"
 	"github.com/factmesh/factmesh/crdt"
@@ -98,7 +99,8 @@ func (a *Agent) Batch(ctx context.Context, ns string, ops ...crdt.Op) ([]crdt.Re
 	return call(ctx, a, func(*Peer) ([]crdt.Result, error) { return a.commit(ctx, ns, ops) })
 }
 
-func (a *Agent) commit(ctx context.Context, ns string, ops []crdt.Op) ([]crdt.Result, error) {
+func (a *Agent) commit(ctx context.Context, ns string, ops []crdt.Op) (_ []crdt.Result, err error) {
+	defer func(start time.Time) { a.peer.meters.wrote(start, len(ops), err) }(time.Now())
 	w, err := a.prepare(ns, ops)
 	if err != nil {
 		return nil, err

@@ -2,8 +2,10 @@ package peer
 
 import (
 	"cmp"
+	"errors"
 	"runtime"
 	"sync"
+	"time"
 
 	"github.com/factmesh/factmesh/internal/limits"
 	"github.com/factmesh/factmesh/internal/replica"
@@ -99,7 +101,14 @@ const maxYields = 32
 func (q *commitQueue) drain() { q.workers.Wait() }
 
 func (p *Peer) commit(g *commitGroup) {
+	start := time.Now()
 	p.replica.Commit(g.writes, g.offers)
+	p.meters.committed(start, p.opts.now(), g.offers)
+	for _, w := range g.writes {
+		if full := errors.Is(w.Err, ErrDiskFull); full || w.Err == nil {
+			p.diskFull.Store(full)
+		}
+	}
 	var err error
 	for _, o := range g.offers {
 		err = cmp.Or(err, o.Err)

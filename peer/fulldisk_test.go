@@ -48,6 +48,9 @@ func TestAFullDiskFailsWritesUntilThereIsRoom(t *testing.T) {
 	admin := must(p.Agent(""))
 	limit(uint64(must(os.Stat(valueLog(dir))).Size()) + 100) // room for part of a write
 	wantFull(admin.Write(ctx, "n", fact("refused", "p", "o")))
+	if warnings := must(p.Status(ctx)).Warnings; !mentions(warnings, "free some space") {
+		t.Errorf("warnings = %q", warnings)
+	}
 	limit(0)
 	wantFull(admin.Write(ctx, "n", fact("refused", "p", "o")))
 	wantFull(admin.NewToken(ctx, "admin", peer.TokenOptions{}))

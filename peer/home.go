@@ -86,6 +86,20 @@ func (h *home) damage() []diskstore.Damage {
 	return h.disk.Damage()
 }
 
+// logBytes leaves out a file that goes while it counts.
+func (h *home) logBytes() (total int64) {
+	files, _ := os.ReadDir(filepath.Join(h.dir, logDir))
+	for _, file := range files {
+		if info, err := file.Info(); err == nil {
+			total += info.Size()
+		}
+	}
+	return total
+}
+
+// Dir returns the directory given to Open.
+func (p *Peer) Dir() string { return p.home.dir }
+
 // load reads the named JSON file into v, and reports whether it exists.
 func (h *home) load(name string, v any) (found bool, err error) {
 	var data []byte

@@ -28,6 +28,7 @@ type Peer struct {
 	commits commitQueue
 	changed signal
 	upkeep  upkeep
+	meters  meters
 	indexes search.Indexes
 
 	editing sync.Mutex // one change to keys at a time
@@ -42,6 +43,8 @@ type Peer struct {
 	stopTicks func()
 	// storeErr is why the last commit failed, or nil.
 	storeErr atomic.Pointer[error]
+	// diskFull is set from a write that found no room until one that does.
+	diskFull atomic.Bool
 	// embedFailing keeps an outage to one line in the log.
 	embedFailing atomic.Bool
 }
@@ -49,7 +52,7 @@ type Peer struct {
 // Open opens the peer in dir. In an empty directory it founds a network, unless
 // told to Join one. ctx bounds the opening only; the peer runs until Close.
 func Open(ctx context.Context, dir string, opts ...Option) (_ *Peer, err error) {
-	p := &Peer{closing: make(chan struct{})}
+	p := &Peer{meters: newMeters(), closing: make(chan struct{})}
 	o := &p.opts
 	*o = options{name: "admin", logger: slog.New(slog.DiscardHandler), now: time.Now, funcs: map[string]crdt.StrategyFunc{}}
 	for _, opt := range opts {

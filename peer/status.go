@@ -20,6 +20,8 @@ type Status struct {
 	Addrs   []string `json:"addrs"`
 	// Peers are the members connected now.
 	Peers []Neighbour `json:"peers"`
+	// Unreachable are the other known members that could not be dialled.
+	Unreachable []Absentee `json:"unreachable,omitempty"`
 	// Facts counts the current values that the agent may read.
 	Facts  int `json:"facts"`
 	Deltas int `json:"deltas"`
@@ -50,6 +52,8 @@ type Neighbour struct {
 	Deltas int  `json:"deltas"`
 	// SkewSeconds is how far its clock is ahead of this peer's.
 	SkewSeconds float64 `json:"skew_seconds"`
+	// Relayed is true if the link runs through a relay.
+	Relayed bool `json:"relayed,omitempty"`
 }
 
 // Status reports on the peer as its first agent sees it.
@@ -69,7 +73,7 @@ func (a *Agent) Status(ctx context.Context) (Status, error) {
 			BytesSent: traffic.BytesSent, BytesReceived: traffic.BytesReceived,
 		}
 		for _, n := range p.node.Neighbours() {
-			s.Peers = append(s.Peers, Neighbour{n.Peer, n.Agent, n.InStep, n.Deltas, n.Skew.Round(time.Millisecond).Seconds()})
+			s.Peers = append(s.Peers, Neighbour{ID: n.Peer, Agent: n.Agent, InStep: n.InStep, Deltas: n.Deltas, SkewSeconds: n.Skew.Round(time.Millisecond).Seconds()})
 			if n.Skew.Abs() > hlc.MaxSkew {
 				way := "ahead of"
 				if n.Skew < 0 {
@@ -78,6 +82,7 @@ func (a *Agent) Status(ctx context.Context) (Status, error) {
 				s.warn("the clock of %s (%s) is %v %s this one; set both right, since stamps break ties", n.Agent, n.Peer, n.Skew.Abs().Round(time.Second), way)
 			}
 		}
+		p.reachability(&s)
 		a.warnings(&s, health)
 		return s, nil
 	})
@@ -104,8 +109,11 @@ func (a *Agent) warnings(s *Status, health replica.Health) {
 	if err := p.upkeep.purgeErr.Load(); err != nil {
 		s.warn("erased content is hidden, but is still in this peer's files: %v", *err)
 	}
+	if p.diskFull.Load() {
+		s.warn("the last write found no room on the disk; free some space, and writes work again with no restart")
+	}
 	if err := p.storeErr.Load(); err != nil {
-		s.warn("deltas from other peers cannot be stored: %v", *err)
+		s.warn("deltas from other peers cannot be stored, so this one falls behind (%v); free some space or repair the disk, and it catches up by itself", *err)
 	}
 	if health.Err != nil {
 		s.warn("a namespace is closed because the store cannot be read (%v); restart the peer to repair it", health.Err)

@@ -77,8 +77,15 @@ type process struct {
 
 func spawn(t *testing.T, args ...string) *process {
 	t.Helper()
+	return spawnVia(t, nil, args)
+}
+
+// spawnVia starts peerd through a command that ends by executing it.
+func spawnVia(t *testing.T, via, args []string) *process {
+	t.Helper()
+	args = slices.Concat(via, os.Args[:1], args)
 	ctx, kill := context.WithTimeout(context.Background(), 5*patience)
-	p := &process{cmd: exec.CommandContext(ctx, os.Args[0], args...), exited: make(chan struct{})}
+	p := &process{cmd: exec.CommandContext(ctx, args[0], args[1:]...), exited: make(chan struct{})}
 	p.cmd.Env = slices.DeleteFunc(os.Environ(), func(v string) bool { return strings.HasPrefix(v, "PEERD_") })
 	p.cmd.Env = append(p.cmd.Env, asPeerd+"=1", "GORACE=atexit_sleep_ms=0")
 	p.cmd.Stdout, p.cmd.Stderr = &p.stdout, &p.stderr
@@ -135,7 +142,9 @@ type node struct {
 	t   *testing.T
 	dir string
 	// flags go to every start of the daemon.
-	flags  []string
+	flags []string
+	// via is what every command is started through.
+	via    []string
 	daemon *process
 	api    httpapi.Endpoint
 }
@@ -148,7 +157,7 @@ func newNode(t *testing.T, flags ...string) *node {
 // spawn starts a command on the node's directory.
 func (n *node) spawn(args ...string) *process {
 	n.t.Helper()
-	return spawn(n.t, append([]string{"--dir", n.dir}, args...)...)
+	return spawnVia(n.t, n.via, append([]string{"--dir", n.dir}, args...))
 }
 
 // peerd runs a command that must succeed, and returns its stdout, trimmed.
@@ -165,7 +174,7 @@ func (n *node) peerd(args ...string) string {
 func (n *node) start(flags ...string) *node {
 	n.t.Helper()
 	n.daemon = n.spawn(slices.Concat([]string{"run"}, n.flags, flags)...)
-	n.daemon.await(n.t, &n.daemon.stderr, "msg=serving")
+	n.daemon.await(n.t, &n.daemon.stderr, "serving")
 	var err error
 	if n.api, err = httpapi.ReadEndpoint(n.dir); err != nil {
 		n.t.Fatal(err)

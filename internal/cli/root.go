@@ -37,6 +37,7 @@ var commands = []struct {
 	{groupPeer, backupCommand},
 	{groupPeer, restoreCommand},
 	{groupPeer, simulateCommand},
+	{groupPeer, versionCommand},
 
 	{groupFacts, putCommand},
 	{groupFacts, addCommand},
@@ -126,6 +127,7 @@ Every flag also comes from the environment: --if-version from PEERD_IF_VERSION.`
 	root.Example = `  peerd demo
   peerd put facts Project_Alpha has_budget '$100,000' --confidence 0.8
   peerd get facts Project_Alpha`
+	root.Version = version()
 	root.SilenceErrors, root.SilenceUsage = true, true
 	root.SetArgs(append([]string{}, a.Args...)) // Given nil, cobra reads os.Args.
 	root.SetIn(a.Stdin)
@@ -162,7 +164,8 @@ func (a *app) settleFlags(cmd *cobra.Command, _ []string) (err error) {
 	flags.VisitAll(func(f *pflag.Flag) {
 		name := "PEERD_" + strings.ToUpper(strings.ReplaceAll(f.Name, "-", "_"))
 		values := []string{a.Getenv(name)}
-		if f.Changed || values[0] == "" {
+		// PEERD_VERSION is more likely an installer's variable than a wish for --version.
+		if f.Changed || values[0] == "" || f.Name == "version" {
 			return
 		}
 		if _, repeats := f.Value.(pflag.SliceValue); repeats {

@@ -1,38 +1,33 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"crypto/tls"
 	"errors"
 	"fmt"
+	"io"
 	"log/slog"
 	"net"
 	"os"
 	"path/filepath"
 	"time"
 
-	"github.com/gofrs/flock"
-	"github.com/multiformats/go-multiaddr"
 	"github.com/spf13/cobra"
 
-	"github.com/factmesh/factmesh/internal/durable"
 	"github.com/factmesh/factmesh/internal/httpapi"
+	"github.com/factmesh/factmesh/internal/mesh"
 	"github.com/factmesh/factmesh/peer"
 )
 
 const (
 	defaultFounder = "admin"
-	defaultAPI     = "127.0.0.1:0"
+	defaultAPI     = httpapi.DefaultAddr
 	// reachableFlag is the advice for a peer that other machines cannot dial.
 	reachableFlag = "--listen /ip4/0.0.0.0/tcp/4001"
 
-	// daemonLock is held by `peerd run` from before it has the directory. It
-	// tells commands to keep off, and a stand-in to give way.
-	daemonLock = "daemon.lock"
 	// lockPoll is the longest between two looks at a lock.
 	lockPoll = 100 * time.Millisecond
-	// claimWait outlasts the commands that are only looking at daemonLock.
-	claimWait = time.Second
 )
 
 type runFlags struct {
@@ -41,7 +36,31 @@ type runFlags struct {
 	apiCert, apiKey       string
 	listen, peers         []string
 	noGossip, apiInsecure bool
+	announce              []string
+	relay, mdns           bool
+	metrics, logFormat    string
 	logLevel              slog.Level
+}
+
+// check refuses what peer.Open would only find out after founding a network.
+func (f *runFlags) check() error {
+	err := checkListen(f.listen)
+	for _, addr := range f.announce {
+		_, bad := mesh.ParseAnnounced(addr)
+		err = cmp.Or(err, bad)
+	}
+	if f.logFormat != "text" && f.logFormat != "json" {
+		return fmt.Errorf("--log-format is %q, and must be text or json", f.logFormat)
+	}
+	return err
+}
+
+func (f *runFlags) logger(w io.Writer) *slog.Logger {
+	options := &slog.HandlerOptions{Level: f.logLevel}
+	if f.logFormat == "json" {
+		return slog.New(slog.NewJSONHandler(w, options))
+	}
+	return slog.New(slog.NewTextHandler(w, options))
 }
 
 func runCommand(a *app) *cobra.Command {
@@ -54,13 +73,14 @@ func runCommand(a *app) *cobra.Command {
 In an empty directory it founds a network, unless told to join one. Once it serves,
 it writes api.json there, with the API's URL and a token. SIGTERM stops it cleanly.`,
 		Example: `  peerd run --listen /ip4/0.0.0.0/tcp/4001 --api 127.0.0.1:7070
+  peerd run --listen /ip4/0.0.0.0/tcp/4001 --listen /ip4/0.0.0.0/udp/4001/quic-v1 --relay
   peerd run --dir ./second --join "$(peerd invite writer --write 'facts/*')"`,
 		Args: arguments(0, 0),
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			if err := checkListen(f.listen); err != nil {
+			if err := f.check(); err != nil {
 				return err
 			}
-			options := []peer.Option{peer.Name(f.name), peer.Listen(f.listen...), peer.Connect(f.peers...)}
+			options := []peer.Option{peer.Name(f.name), peer.Listen(f.listen...), peer.Announce(f.announce...), peer.Connect(f.peers...)}
 			if cmd.Flags().Changed("join") { // An empty ticket must not found a network.
 				options = append(options, peer.Join(f.join))
 			}
@@ -71,6 +91,12 @@ it writes api.json there, with the API's URL and a token. SIGTERM stops it clean
 				}
 				options = append(options, peer.As(id))
 			}
+			if f.relay {
+				options = append(options, peer.Relay())
+			}
+			if f.mdns {
+				options = append(options, peer.MDNS())
+			}
 			if f.noGossip {
 				options = append(options, peer.WithoutGossip())
 			}
@@ -79,7 +105,11 @@ it writes api.json there, with the API's URL and a token. SIGTERM stops it clean
 	}
 	flags := cmd.Flags()
 	flags.StringVar(&f.name, "name", defaultFounder, "`name` of the first agent, when founding a network")
-	flags.StringArrayVar(&f.listen, "listen", nil, "`multiaddr` to listen on for peers; repeats (default "+peer.DefaultListen+")")
+	flags.StringArrayVar(&f.listen, "listen", nil, "`multiaddr` to listen on for peers, TCP or QUIC; repeats (default "+peer.DefaultListen+")")
+	flags.StringArrayVar(&f.announce, "announce", nil, "`multiaddr` that reaches this peer from outside, such as a forwarded port; repeats")
+	flags.BoolVar(&f.relay, "relay", false, "carry links between members that cannot dial each other")
+	flags.BoolVar(&f.mdns, "mdns", false, "find members on the local networks that --listen covers")
+	flags.StringVar(&f.metrics, "metrics", "", "`host:port` that serves /metrics, /healthz and /readyz with no token")
 	flags.StringVar(&f.api, "api", defaultAPI, "`host:port` of the HTTP API; port 0 picks a free one")
 	flags.StringVar(&f.apiCert, "api-cert", "", "serve the API over TLS, with the certificate chain in this PEM `file`")
 	flags.StringVar(&f.apiKey, "api-key", "", "PEM `file` of that certificate's private key")
@@ -88,6 +118,7 @@ it writes api.json there, with the API's URL and a token. SIGTERM stops it clean
 	flags.StringVar(&f.identity, "identity", "", "run as the agent in this `file` from agent export; - is standard input")
 	flags.StringArrayVar(&f.peers, "peer", nil, "`multiaddr` of a member to keep a link to; repeats")
 	flags.BoolVar(&f.noGossip, "no-gossip", false, "replicate by reconciliation alone")
+	flags.StringVar(&f.logFormat, "log-format", "text", "`format`: text or json")
 	flags.TextVar(&f.logLevel, "log-level", slog.LevelInfo, "`level`: debug, info, warn or error")
 	return cmd
 }
@@ -103,8 +134,8 @@ func (a *app) readIdentity(ctx context.Context, path string) (peer.Identity, err
 // checkListen finds what peer.Open would only after founding a network.
 func checkListen(addrs []string) error {
 	for _, addr := range addrs {
-		if _, err := multiaddr.NewMultiaddr(addr); err != nil {
-			return fmt.Errorf("%w: the form is %s", err, reachableFlag)
+		if _, err := mesh.ParseListen(addr); err != nil {
+			return err
 		}
 	}
 	return nil
@@ -112,12 +143,12 @@ func checkListen(addrs []string) error {
 
 // daemon returns nil when it is told to stop, even while it is still starting.
 func (a *app) daemon(ctx context.Context, f *runFlags, options []peer.Option) error {
-	logger := slog.New(slog.NewTextHandler(a.Stderr, &slog.HandlerOptions{Level: f.logLevel}))
+	logger := f.logger(a.Stderr)
 	cert, err := loadCertificate(f)
 	if err != nil {
 		return err
 	}
-	claim, err := claimDaemon(ctx, a.dir)
+	claim, err := httpapi.Claim(ctx, a.dir)
 	if err != nil {
 		return err
 	}
@@ -128,6 +159,17 @@ func (a *app) daemon(ctx context.Context, f *runFlags, options []peer.Option) er
 		return err
 	}
 	defer ln.Close()
+	watch := func(*peer.Peer) {}
+	if f.metrics != "" {
+		ln, err := httpapi.Listen(f.metrics, true)
+		if err != nil {
+			return fmt.Errorf("%w: choose another with --metrics", err)
+		}
+		monitor := httpapi.ServeMonitor(ln, logger)
+		defer monitor.Close()
+		logger.Info("monitoring", "url", "http://"+ln.Addr().String())
+		watch = monitor.Watch
+	}
 
 	var p *peer.Peer
 	err = a.whileBusy(ctx, func() (err error) {
@@ -139,7 +181,8 @@ func (a *app) daemon(ctx context.Context, f *runFlags, options []peer.Option) er
 	}
 	server := httpapi.ServeTLS(p, ln, cert, logger)
 	if err = server.Publish(a.dir); err == nil {
-		logger.Info("serving", "dir", a.dir, "api", server.URL(), "addrs", p.Addrs())
+		watch(p)
+		logger.Info("serving", "version", version(), "dir", a.dir, "api", server.URL(), "addrs", p.Addrs())
 		<-ctx.Done()
 		logger.Info("stopping")
 	}
@@ -170,46 +213,22 @@ func loadCertificate(f *runFlags) (*tls.Certificate, error) {
 }
 
 func listenAPI(f *runFlags) (net.Listener, error) {
-	addr, err := net.ResolveTCPAddr("tcp", f.api)
-	if err != nil {
-		return nil, fmt.Errorf("--api takes HOST:PORT, such as 127.0.0.1:7070: %w", err)
-	}
-	if !addr.IP.IsLoopback() && f.apiCert == "" && !f.apiInsecure {
-		return nil, fmt.Errorf("--api %s would send tokens over the network unencrypted: use 127.0.0.1:%d, give --api-cert and --api-key, or add --api-insecure", f.api, addr.Port)
-	}
-	ln, err := net.ListenTCP("tcp", addr)
-	if err != nil {
+	ln, err := httpapi.Listen(f.api, f.apiCert != "" || f.apiInsecure)
+	if errors.Is(err, httpapi.ErrExposed) {
+		return nil, fmt.Errorf("%w, give --api-cert and --api-key, or add --api-insecure", err)
+	} else if err != nil {
 		return nil, fmt.Errorf("%w: choose another with --api", err)
 	}
 	return ln, nil
 }
 
-func claimDaemon(ctx context.Context, dir string) (*flock.Flock, error) {
-	if err := durable.MakeDir(dir); err != nil {
-		return nil, err
-	}
-	ctx, cancel := context.WithTimeout(ctx, claimWait)
-	defer cancel()
-	lock := flock.New(filepath.Join(dir, daemonLock), flock.SetPermissions(0o600))
-	_, err := lock.TryLockContext(ctx, claimWait/100)
-	if errors.Is(err, context.DeadlineExceeded) {
-		err = fmt.Errorf("%s is in use: a daemon is already running there; stop it, or give another --dir", dir)
-	}
-	return lock, err
-}
-
-// daemonRuns reports whether `peerd run` has dir, or is waiting for it.
-func daemonRuns(dir string) bool {
-	lock := flock.New(filepath.Join(dir, daemonLock), flock.SetFlag(os.O_RDONLY))
-	defer lock.Close()
-	free, err := lock.TryRLock()
-	return err == nil && !free
-}
+// daemonRuns reports whether a daemon has dir, or is waiting for it.
+func daemonRuns(dir string) bool { return httpapi.Claimed(dir) }
 
 // daemonTried reports whether `peerd run` was ever started on dir. If that left
 // no peer, it may have been a join that failed, and nothing else should found one.
 func daemonTried(dir string) bool {
-	_, err := os.Stat(filepath.Join(dir, daemonLock))
+	_, err := os.Stat(filepath.Join(dir, httpapi.DaemonLock))
 	return err == nil
 }
 

@@ -29,6 +29,10 @@ func TestRunRefusesClearly(t *testing.T) {
 	s.fails("cannot listen", "run", "--listen", "/ip4/"+strings.Replace(taken.Addr().String(), ":", "/tcp/", 1))
 	s.fails("both --api-cert and --api-key", "run", "--api-cert", "cert.pem")
 	s.fails("PEM files", "run", "--api-cert", os.DevNull, "--api-key", os.DevNull)
+	s.fails("/quic-v1", "run", "--listen", "/ip4/127.0.0.1/udp/4001")
+	s.fails("announce the host and port", "run", "--announce", "/ip4/0.0.0.0/tcp/4001")
+	s.fails("choose another with --metrics", "run", "--metrics", taken.Addr().String())
+	s.fails("text or json", "run", "--log-format", "xml")
 	s.fails("there is no peer", "status")
 
 	daemon := s.daemon("--name", "research")

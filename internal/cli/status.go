@@ -46,7 +46,13 @@ func (a *app) printStatus(s peer.Status) {
 		if !n.InStep {
 			state = fmt.Sprintf("syncing, has %d deltas", n.Deltas)
 		}
+		if n.Relayed {
+			state += ", through a relay"
+		}
 		rows = append(rows, []string{"connected", fmt.Sprintf("%s (%s): %s", n.Agent, n.ID, state)})
+	}
+	for _, absent := range s.Unreachable {
+		rows = append(rows, []string{"unreachable", absent.ID + ": " + absent.Error})
 	}
 	for _, reason := range slices.Sorted(maps.Keys(s.Dropped)) {
 		rows = append(rows, []string{"dropped", fmt.Sprintf("%d %s", s.Dropped[reason], reason)})

@@ -26,6 +26,7 @@ var features = []func(*api){
 	(*api).watchRoutes,
 	(*api).mcpRoutes,
 	(*api).statusRoutes,
+	(*api).monitorRoutes,
 	(*api).agentRoutes,
 	(*api).tokenRoutes,
 	(*api).accessRoutes,

@@ -20,12 +20,13 @@ type actorKey struct{}
 // actor returns the agent that the gate let in.
 func actor(ctx context.Context) *peer.Agent { return ctx.Value(actorKey{}).(*peer.Agent) }
 
-// gate stands before every route under /api/, and MCP, so that none can forget the token.
+// gate stands before every route under /api/, MCP and the metrics, so that none can
+// forget the token.
 func (a *api) gate(next http.Handler) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		w.Header().Set("Cache-Control", "no-store")
 		w.Header().Set("X-Content-Type-Options", "nosniff")
-		if strings.HasPrefix(r.URL.Path, "/api/") || r.URL.Path == mcpserver.Path {
+		if strings.HasPrefix(r.URL.Path, "/api/") || r.URL.Path == mcpserver.Path || r.URL.Path == metricsPath {
 			as, err := a.admit(r)
 			if err != nil {
 				a.refuse(w, err)

@@ -24,7 +24,7 @@ const shutdownGrace = 5 * time.Second
 
 // Server serves one peer's API.
 type Server struct {
-	http    http.Server
+	http    *http.Server
 	streams *semaphore.Weighted
 	// stop asks what waits to end, and cut drops the sockets that did not.
 	stop, cut           context.CancelFunc
@@ -44,7 +44,7 @@ func Serve(p *peer.Peer, ln net.Listener, logger *slog.Logger) *Server {
 // ServeTLS is Serve, over TLS unless cert is nil.
 func ServeTLS(p *peer.Peer, ln net.Listener, cert *tls.Certificate, logger *slog.Logger) *Server {
 	s := &Server{secret: rand.Text(), stopped: make(chan error, 1), streams: semaphore.NewWeighted(limits.APIWatches)}
-	ln = netutil.LimitListener(impatientListener{ln}, limits.APIConnections)
+	ln = bounded(ln)
 	s.url = "http://" + localAddr(ln.Addr())
 	if cert != nil {
 		// HTTP/2 is not offered: its streams would get round the bound on connections.
@@ -57,17 +57,25 @@ func ServeTLS(p *peer.Peer, ln net.Listener, cert *tls.Certificate, logger *slog
 	a.mux.HandleFunc("GET "+proofPath, s.prove)
 	var serving context.Context
 	serving, s.cut = context.WithCancel(context.Background())
-	s.http = http.Server{
-		BaseContext:       func(net.Listener) context.Context { return serving },
-		Handler:           a.handler(),
+	s.http = newHTTPServer(a.handler(), logger)
+	s.http.BaseContext = func(net.Listener) context.Context { return serving }
+	go func() { s.stopped <- s.http.Serve(ln) }()
+	return s
+}
+
+func newHTTPServer(handler http.Handler, logger *slog.Logger) *http.Server {
+	return &http.Server{
+		Handler:           handler,
 		MaxHeaderBytes:    limits.HeaderBytes,
 		ReadHeaderTimeout: limits.HeaderWait,
 		ReadTimeout:       limits.RequestWait,
 		IdleTimeout:       limits.IdleWait,
 		ErrorLog:          slog.NewLogLogger(logger.Handler(), slog.LevelWarn),
 	}
-	go func() { s.stopped <- s.http.Serve(ln) }()
-	return s
+}
+
+func bounded(ln net.Listener) net.Listener {
+	return netutil.LimitListener(impatientListener{ln}, limits.APIConnections)
 }
 
 // URL returns where a client on this machine reaches the server.

@@ -268,6 +268,8 @@ const (
 	// APIWatches bounds the streams among them, so that other requests still
 	// get in. More are refused.
 	APIWatches = 768
+	// Scrapes bounds the requests for metrics that are answered at once.
+	Scrapes = 4
 	// HeaderWait and RequestWait are how long a client may take to send its
 	// headers and its whole request, and IdleWait to begin the next.
 	HeaderWait  = 10 * time.Second
