@@ -1,12 +1,10 @@
 package peer
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"maps"
 	"slices"
-	"strings"
 
 	"github.com/factmesh/factmesh/acl"
 )
@@ -60,15 +58,9 @@ func (p *Peer) reachability(s *Status) {
 	}
 	failures := p.mesh.Unreachable()
 	for _, id := range slices.Sorted(maps.Keys(failures)) {
-		s.Unreachable = append(s.Unreachable, Absentee{id, dialFailure(failures[id])})
+		s.Unreachable = append(s.Unreachable, Absentee{id, failures[id].Error()})
 	}
 	if len(s.Peers) == 0 && len(failures) > 0 {
 		s.Advice = append(s.Advice, "no other member can be reached, so writes stay on this disk for now; check that one is running and that its port is open, or give its new address with `peerd run --peer`")
 	}
-}
-
-// dialFailure returns libp2p's account as one line, without its preamble.
-func dialFailure(err error) string {
-	preamble, attempts, _ := strings.Cut(err.Error(), "\n")
-	return strings.Join(strings.Fields(cmp.Or(attempts, preamble)), " ")
 }

@@ -109,7 +109,7 @@ func (p *Peer) present(ctx context.Context, t acl.Ticket, h *hostedAgent, addrs 
 	}
 	for _, addr := range addrs[:min(len(addrs), 1)] { // They all name one peer.
 		if err := p.mesh.DialError(addr); err != nil {
-			why = fmt.Errorf("%w; last: %s", why, dialFailure(err))
+			why = fmt.Errorf("%w; last: %w", why, err)
 		}
 	}
 	return nil, fmt.Errorf("%w at %s (%w): check that the peer that issued the ticket is running and listens where this machine can reach it, then retry with the same ticket",

@@ -59,11 +59,11 @@ func (l *lab) in(name, format string, args ...any) string {
 	return l.run("ip", "netns", "exec", l.prefix+name, "sh", "-ec", fmt.Sprintf(format, args...))
 }
 
-// plug makes a namespace whose eth0 leads to a new interface, of the same name as
+// plug makes a namespace whose eth0 leads to a new interface, named after
 // the namespace, in another.
 func (l *lab) plug(name, ip, gateway, into string) {
 	l.namespace(name)
-	l.in(into, "ip link add %[1]s type veth peer name eth0 netns %[2]s; ip link set %[1]s up", name, l.prefix+name)
+	l.in(into, "ip link add to-%[1]s type veth peer name eth0 netns %[2]s; ip link set to-%[1]s up", name, l.prefix+name)
 	l.in(name, "ip addr add %s/24 dev eth0; ip link set eth0 up; ip route add default via %s", ip, gateway)
 }
 
@@ -72,7 +72,7 @@ func (l *lab) plug(name, ip, gateway, into string) {
 func (l *lab) onBridge(name string, n int) (ip string) {
 	ip = fmt.Sprintf("10.77.0.%d", n)
 	l.plug(name, ip, "10.77.0.254", "bridge")
-	l.in("bridge", "ip link set %s master br0", name)
+	l.in("bridge", "ip link set to-%s master br0", name)
 	return ip
 }
 
@@ -93,7 +93,7 @@ func (l *lab) hostBehindNAT(name string, n int, flags ...string) *labHost {
 	router, subnet := name+"-nat", fmt.Sprintf("10.77.%d.", n)
 	l.onBridge(router, n)
 	l.plug(name, subnet+"2", subnet+"1", router)
-	l.in(router, `ip addr add %s1/24 dev %s; echo 1 >/proc/sys/net/ipv4/ip_forward; nft 'table ip nat {
+	l.in(router, `ip addr add %s1/24 dev to-%s; echo 1 >/proc/sys/net/ipv4/ip_forward; nft 'table ip nat {
 		chain out { type nat hook postrouting priority srcnat; oifname eth0 masquerade; }
 		chain in { type filter hook prerouting priority filter; iifname eth0 ct state new drop; }
 	}'`, subnet, name)

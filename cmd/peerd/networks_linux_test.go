@@ -3,6 +3,7 @@ package main
 import (
 	"os"
 	"path/filepath"
+	"strconv"
 	"strings"
 	"testing"
 	"time"
@@ -133,4 +134,63 @@ func TestNetnsMDNSFindsMembersThatMoved(t *testing.T) {
 	if log := other.daemon.stderr.String(); strings.Contains(log, "dial failed") {
 		t.Errorf("a peer of another network dialled these:\n%s", log)
 	}
+}
+
+func TestNetnsNATsThatCannotBePunchedStayRelayed(t *testing.T) {
+	l := newLab(t)
+	relay := l.host("relay", 1, listenTCP, listenQUIC, "--relay")
+	relay.start()
+	a, b := l.hostBehindNAT("a", 2, listenQUIC), l.hostBehindNAT("b", 3, listenQUIC)
+	for _, router := range []string{"a-nat", "b-nat"} {
+		l.in(router, "nft insert rule ip nat out oifname eth0 masquerade fully-random")
+	}
+	a.join(relay)
+	b.join(relay)
+	a.linked(1, 1)
+	a.peerd("put", "facts", "alpha", "budget", "100", "--replicas", "2")
+}
+
+func TestNetnsALinkMovesToTheRelayAndBack(t *testing.T) {
+	l := newLab(t)
+	relay := l.host("relay", 1, listenTCP, "--relay")
+	relay.start()
+	a, b := l.host("a", 2, listenTCP).join(relay), l.host("b", 3).join(relay)
+	a.linked(2, 0)
+	l.cut([]*labHost{a}, []*labHost{b})
+	timed(t, "to the relay", func() { a.linked(1, 1) })
+	l.heal()
+	// b has no address to punch with, so only its own dials can find the way back.
+	timed(t, "and back", func() { a.linked(2, 0) })
+}
+
+func TestNetnsAHostChangesItsAddress(t *testing.T) {
+	l := newLab(t)
+	a := l.host("a", 1, listenTCP, listenQUIC)
+	a.start()
+	b, c := l.host("b", 2, listenTCP).join(a), l.host("c", 3).join(a)
+	b.linked(2, 0)
+	l.in("b", "ip addr flush dev eth0; ip addr add 10.77.0.22/24 dev eth0; ip route add default via 10.77.0.254")
+	// c only dials, so it has to hear of the new address from a.
+	timed(t, "linked again", func() { c.peerd("put", "facts", "alpha", "budget", "100", "--replicas", "2", "--timeout", "100s") })
+}
+
+func TestNetnsAJoinOverASlowLine(t *testing.T) {
+	l := newLab(t)
+	a := l.host("a", 1, listenTCP)
+	a.start()
+	const values, valueBytes = 40, 100_000
+	for i := range values {
+		a.peerd("put", "facts", strconv.Itoa(i), "is", strings.Repeat("x", valueBytes))
+	}
+	l.in("a", "tc qdisc add dev eth0 root tbf rate 1mbit burst 16k latency 200ms")
+	b := l.host("b", 2)
+	timed(t, "4 MB at 1 Mbit/s", func() { b.join(a) })
+	a.linked(1, 0)
+	a.until("its count of bytes", func(s peer.Status) bool {
+		t.Logf("%d bytes sent", s.BytesSent)
+		if s.BytesSent > 3*values*valueBytes/2 {
+			t.Errorf("%d bytes were sent for a log of %d", s.BytesSent, values*valueBytes)
+		}
+		return true
+	})
 }

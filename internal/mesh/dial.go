@@ -3,12 +3,15 @@ package mesh
 import (
 	"cmp"
 	"context"
+	"errors"
 	"math/rand/v2"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/libp2p/go-libp2p/core/network"
 	"github.com/libp2p/go-libp2p/core/peer"
+	"github.com/libp2p/go-libp2p/p2p/net/swarm"
 	ma "github.com/multiformats/go-multiaddr"
 
 	"github.com/factmesh/factmesh/internal/limits"
@@ -153,9 +156,28 @@ func (m *Mesh) dial(id peer.ID, addrs []ma.Multiaddr) error {
 		m.own.swarm.Backoff().Clear(id)
 	}
 	if err := m.host.Connect(ctx, peer.AddrInfo{ID: id, Addrs: addrs}); err != nil {
-		return err
+		return brief(err)
 	}
 	return m.open(ctx, id, direct)
+}
+
+// brief turns libp2p's account of a failed dial into one line.
+func brief(err error) error {
+	failure, ok := errors.AsType[*swarm.DialError](err)
+	if !ok {
+		return err
+	}
+	var attempts []string
+	for _, attempt := range failure.DialErrors {
+		// A ticket's loopback address names this machine too.
+		if !errors.Is(attempt.Cause, swarm.ErrDialToSelf) {
+			attempts = append(attempts, attempt.Address.String()+": "+strings.Join(strings.Fields(attempt.Cause.Error()), " "))
+		}
+	}
+	if len(attempts) == 0 {
+		return errors.New("no address of the peer can be dialled from here")
+	}
+	return errors.New(strings.Join(attempts, "; "))
 }
 
 // dialed records how a dial went. A link, once made, answers for itself.
