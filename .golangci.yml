@@ -8,7 +8,7 @@ linters:
     rules:
       - path: (_test\.go|^examples/|^bench/)
         linters: [depguard, forbidigo]
-      - path-except: ^(hlc|lww|orset|crdt|acl|eventlog|internal/(memgraph|replica|protocol|reconcile|search))/
+      - path-except: ^(hlc|lww|orset|crdt|acl|eventlog|internal/(memgraph|replica|protocol|quorum|reconcile|search))/
         linters: [forbidigo]
   settings:
     misspell:
@@ -90,6 +90,19 @@ linters:
             - github.com/factmesh/factmesh/internal/replica
             - github.com/factmesh/factmesh/acl
             - github.com/factmesh/factmesh/eventlog
+            - github.com/factmesh/factmesh/internal/limits
+            - github.com/factmesh/factmesh/internal/wire
+        quorum:
+          list-mode: lax
+          files: ["**/internal/quorum/*.go"]
+          deny: [{pkg: github.com/factmesh/factmesh, desc: imports point down the layers}]
+          allow:
+            - github.com/factmesh/factmesh/internal/protocol
+            - github.com/factmesh/factmesh/internal/replica
+            - github.com/factmesh/factmesh/acl
+            - github.com/factmesh/factmesh/crdt
+            - github.com/factmesh/factmesh/eventlog/delta
+            - github.com/factmesh/factmesh/hlc
             - github.com/factmesh/factmesh/internal/limits
             - github.com/factmesh/factmesh/internal/wire
         io:

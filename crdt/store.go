@@ -138,7 +138,7 @@ func (s *Store) rejudged(n *node, c *Content) {
 	for last >= 0 && !sl.history[last].counts {
 		last--
 	}
-	if last < 0 || sl.history[last] != n || !n.follows() {
+	if last < 0 || sl.history[last] != n || !n.follows() || Governing(n.kind) {
 		s.invalidate(sl)
 		return
 	}

@@ -94,7 +94,8 @@ func (a *Agent) Do(ctx context.Context, ns string, op crdt.Op) (crdt.Result, err
 // Batch makes all of ops, in order, or none. Every peer shows them together.
 // Versions are checked against the state before the batch, and the results
 // describe the state after it. Once a batch has been queued, ctx no longer
-// interrupts it, so its error always means that nothing was written.
+// interrupts it, so its error means that nothing was written. The one exception is
+// ErrUnknownOutcome, in an optimistic or locked namespace.
 func (a *Agent) Batch(ctx context.Context, ns string, ops ...crdt.Op) ([]crdt.Result, error) {
 	return call(ctx, a, func(*Peer) ([]crdt.Result, error) { return a.commit(ctx, ns, ops) })
 }
@@ -109,9 +110,9 @@ func (a *Agent) commit(ctx context.Context, ns string, ops []crdt.Op) (_ []crdt.
 	if err != nil {
 		return nil, err
 	}
-	a.peer.commits.submit(w, nil, true)
-	textOnly.mark(w.Results)
-	return w.Results, w.Err
+	results, err := a.peer.write(ctx, w)
+	textOnly.mark(results)
+	return results, err
 }
 
 func (a *Agent) prepare(ns string, ops []crdt.Op) (w *replica.Write, err error) {
@@ -163,6 +164,9 @@ type Query struct {
 	States []crdt.State
 	// Vectors includes each claim's vector.
 	Vectors bool
+	// Local reads an optimistic or locked namespace as this peer has it, without
+	// asking the voters.
+	Local bool
 	// Limit, up to 1,000, makes pages. Cursor is the Next of the one before.
 	Limit  int
 	Cursor string
@@ -176,6 +180,9 @@ type FactPage struct {
 	// Incomplete is true while a content key, or content, is on its way, so
 	// that some writes are not shown yet.
 	Incomplete bool `json:"incomplete,omitempty"`
+	// Stale is true if an optimistic or locked namespace was read without the
+	// voters, so that later writes may be missing.
+	Stale bool `json:"possibly_stale,omitempty"`
 }
 
 // List returns the current values that q selects.
@@ -194,7 +201,7 @@ func (a *Agent) List(ctx context.Context, q Query) (FactPage, error) {
 		if filter.States, err = q.States, cmp.Or(err, crdt.CheckStates(q.States)); err != nil {
 			return FactPage{}, err
 		}
-		rows, err := p.replica.Rows(a.actor.Caller(), ns, filter, replica.Page{Limit: q.Limit, Cursor: q.Cursor, At: q.At})
-		return FactPage{rows.Rows, rows.Next, rows.Incomplete}, err
+		rows, stale, err := a.rows(ctx, ns, filter, replica.Page{Limit: q.Limit, Cursor: q.Cursor, At: q.At}, q.Local)
+		return FactPage{rows.Rows, rows.Next, rows.Incomplete, stale}, err
 	})
 }

@@ -23,8 +23,7 @@ func (a *Agent) Import(ctx context.Context, ns string, ops []crdt.Op, dryRun boo
 			w, err = p.replica.Sift(w)
 		}
 		if err == nil && !dryRun && len(w.Intents) > 0 {
-			p.commits.submit(w, nil, true)
-			err = w.Err
+			_, err = p.write(ctx, w)
 		}
 		if err != nil {
 			return Imported{}, err

@@ -52,6 +52,9 @@ func (p *Peer) connect(k *keys) (err error) {
 		Redeem:    p.honour,
 		Confirmed: p.changed.raise,
 	})
+	if err := p.openQuorum(); err != nil {
+		return err
+	}
 	for _, a := range k.Agents {
 		if !a.Joining {
 			p.node.Host(a.Key.Identity, a.Credential)

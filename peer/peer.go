@@ -26,6 +26,7 @@ type Peer struct {
 	mesh    *mesh.Mesh
 	book    addressBook
 	commits commitQueue
+	quorum  quorumLoop
 	changed signal
 	upkeep  upkeep
 	meters  meters
@@ -154,6 +155,7 @@ func (p *Peer) stop() (err error) {
 	if p.stopTicks != nil {
 		p.stopTicks()
 	}
+	p.quorum.stop()
 	if p.mesh != nil {
 		err = p.mesh.Close()
 	}

@@ -95,6 +95,6 @@ func (a *Agent) Review(ctx context.Context, q ReviewQuery) (FactPage, error) {
 			return FactPage{}, err
 		}
 		rows, err := p.replica.Review(a.actor.Caller(), scope, crdt.Normalize(q.Owner), replica.Page{Limit: q.Limit, Cursor: q.Cursor})
-		return FactPage{rows.Rows, rows.Next, rows.Incomplete}, err
+		return FactPage{Facts: rows.Rows, Next: rows.Next, Incomplete: rows.Incomplete}, err
 	})
 }

@@ -43,6 +43,7 @@ type Write struct {
 	tags  [][]byte // for each intent, if any has an idempotency key
 
 	touches, subjects []acl.Blind // in an ordered namespace
+	sifting           bool        // so the slot may hold the same claim already
 }
 
 // Offer is deltas that passed Inspect. Commit sets Err if the store failed.

@@ -29,7 +29,7 @@ func (r *Replica) Sift(w *Write) (*Write, error) {
 			in.IdempotencyKey = fmt.Sprintf("import %x %d %s", sum, equals[sum], in.Kind)
 		}
 	}
-	trial := &Write{By: w.By, Namespace: w.Namespace, Intents: slices.Clone(w.Intents)}
+	trial := &Write{By: w.By, Namespace: w.Namespace, Intents: slices.Clone(w.Intents), sifting: true}
 	if err := trial.tag(); err != nil {
 		return nil, err
 	}

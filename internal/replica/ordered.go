@@ -115,7 +115,7 @@ func (r *Replica) blinding(ns string) (*acl.ContentKey, error) {
 
 // blind works out what w touches.
 func (r *Replica) blind(w *Write) error {
-	if _, err := r.policy.Authorize(w.By.Caller(), acl.Append, w.Namespace); err != nil {
+	if _, err := r.policy.Authorize(w.By.Caller(), acl.Read, w.Namespace); err != nil {
 		return err
 	}
 	key, err := r.blinding(w.Namespace)
@@ -159,7 +159,7 @@ func (r *Replica) vet(w *Write) bool {
 // single holds an operation in an ordered namespace to the rule that a slot has
 // one value, and returns the content to check its version by.
 func (r *Replica) single(w *Write, c *crdt.Content) *crdt.Content {
-	if !c.Competes() || c.Expected() != "" || r.policy.Consistency(w.Namespace) == acl.Eventual {
+	if w.sifting || !c.Competes() || c.Expected() != "" || r.policy.Consistency(w.Namespace) == acl.Eventual {
 		return c
 	}
 	if c.Kind = delta.Correct; w.By.Lease != 0 {

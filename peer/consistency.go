@@ -1,0 +1,128 @@
+package peer
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"math/rand/v2"
+	"time"
+
+	"github.com/factmesh/factmesh/acl"
+	"github.com/factmesh/factmesh/crdt"
+	"github.com/factmesh/factmesh/internal/quorum"
+	"github.com/factmesh/factmesh/internal/replica"
+)
+
+// Errors of optimistic and locked namespaces, to test for with errors.Is.
+var (
+	// ErrNoQuorum means that the voters were out of reach, and nothing was written.
+	ErrNoQuorum = quorum.ErrNoQuorum
+	// ErrUnknownOutcome means that a write went to the voters and no answer came.
+	// A retry with the same idempotency key makes it at most once.
+	ErrUnknownOutcome = quorum.ErrUnknown
+)
+
+// SetConsistency declares a namespace optimistic or locked, for the whole network
+// and for good. It must not have been written to. It needs an admin.
+func (a *Agent) SetConsistency(ctx context.Context, ns string, level acl.Consistency) error {
+	ns, err := crdt.Namespace(ns)
+	if err == nil {
+		err = level.Check()
+	}
+	if err != nil {
+		return err
+	}
+	return a.move(ctx, &replica.Motion{Namespace: ns, Declare: level})
+}
+
+func (a *Agent) move(ctx context.Context, m *replica.Motion) error {
+	m.By = a.actor
+	return change(ctx, a, func(p *Peer) error { return p.order(ctx, &quorum.Call{Motion: m}) })
+}
+
+// write makes a batch, through the voters if its namespace is theirs to order.
+func (p *Peer) write(ctx context.Context, w *replica.Write) ([]crdt.Result, error) {
+	if p.replica.Consistency(w.Namespace) == acl.Eventual {
+		if p.commits.submit(w, nil, true); !errors.Is(w.Err, replica.ErrOrdered) {
+			return w.Results, w.Err
+		}
+	}
+	if err := p.order(ctx, &quorum.Call{Write: w}); err != nil {
+		return nil, err
+	}
+	return w.Results, nil
+}
+
+// rows reads a page. In an ordered namespace it first catches up with the voters,
+// unless local is set, in which case stale says so.
+func (a *Agent) rows(ctx context.Context, ns string, f crdt.Filter, page replica.Page, local bool) (rows replica.Rows, stale bool, err error) {
+	p, caller := a.peer, a.actor.Caller()
+	ordered := p.replica.Consistency(ns) != acl.Eventual
+	if !ordered || local || page.At != (Moment{}) {
+		rows, err = p.replica.Rows(caller, ns, f, page)
+		return rows, ordered, err
+	}
+	page.Strict = &a.actor
+	for err = p.replica.Authorize(caller, acl.Read, ns); err == nil; {
+		if err = p.order(ctx, &quorum.Call{Read: &quorum.Read{By: a.actor, Namespace: ns, Subject: f.Subject}}); err != nil {
+			break
+		}
+		// A lease may have been given out in between.
+		if rows, err = p.replica.Rows(caller, ns, f, page); errors.Is(err, acl.ErrLeased) {
+			err = nil
+			continue
+		}
+		break
+	}
+	return rows, false, err
+}
+
+// The pause between tries of Update is random, up to a bound that doubles.
+const (
+	firstBackoff   = 2 * time.Millisecond
+	longestBackoff = 500 * time.Millisecond
+)
+
+// Update replaces the value of a slot with what change makes of it. If another
+// write gets there first, it reads again and calls change again, until ctx ends.
+// current is nil for an empty slot. An error from change ends it with nothing
+// written. An eventual namespace could lose the update, and refuses it.
+func (a *Agent) Update(ctx context.Context, ns, subject, predicate string, change func(current *crdt.Claim) (string, error)) (crdt.Result, error) {
+	name, err := crdt.Namespace(ns)
+	if err != nil {
+		return crdt.Result{}, err
+	}
+	if a.peer.replica.Consistency(name) == acl.Eventual {
+		return crdt.Result{}, crdt.Invalid("namespace", "%q is eventual, where an update can be lost: declare a new one optimistic", name)
+	}
+	if _, err := crdt.Prepare([]crdt.Op{crdt.Delete(subject, predicate)}); err != nil {
+		return crdt.Result{}, err
+	}
+	for bound := firstBackoff; ; bound = min(2*bound, longestBackoff) {
+		rows, err := a.Get(ctx, ns, subject, predicate)
+		if err != nil {
+			return crdt.Result{}, err
+		}
+		if len(rows) > 1 {
+			return crdt.Result{}, crdt.Invalid("predicate", "has %d added values, and an update is of one", len(rows))
+		}
+		var current *crdt.Claim
+		version := crdt.None
+		if len(rows) == 1 {
+			current, version = &rows[0].Claim, rows[0].Version
+		}
+		object, err := change(current)
+		if err != nil {
+			return crdt.Result{}, err
+		}
+		res, err := a.Write(ctx, ns, crdt.Fact{Subject: subject, Predicate: predicate, Object: object}, crdt.IfVersion(version))
+		if !errors.Is(err, crdt.ErrStale) {
+			return res, err
+		}
+		select {
+		case <-time.After(rand.N(bound)):
+		case <-ctx.Done():
+			return crdt.Result{}, fmt.Errorf("%w, while other writes kept getting there first (%w)", context.Cause(ctx), err)
+		}
+	}
+}
