@@ -49,7 +49,7 @@ func decode(op *delta.Op, under Right) (content any, err error) {
 		allowed = under == Founder || under == Admin
 	case delta.NewKey:
 		content, err = unmarshal[newKey](op)
-		allowed = under != Read && under.Implies(Read)
+		allowed = under.Implies(Read) // A reader needs one to note its reads.
 	case delta.ShareKeys:
 		content, err = unmarshal[share](op)
 		allowed = under.Implies(Read)

@@ -99,8 +99,8 @@ func (p *Policy) Admit(d *delta.Delta) error {
 	if g == nil || g.Key != d.Author || !g.Allows(g.Right, d.Namespace) {
 		return ErrNoGrant
 	}
-	if d.Sealed() && g.Right == Read {
-		return ErrNoGrant // It could never count, and a reader must not fill the log.
+	if d.Sealed() && g.Right == Read && slices.ContainsFunc(d.Ops, func(op delta.Op) bool { return Needed(op.Kind) != Read }) {
+		return ErrNoGrant // It could never count. A reader only notes its own reads.
 	}
 	return nil
 }

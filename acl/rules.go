@@ -43,7 +43,7 @@ type Rules struct {
 var (
 	ErrOwned      = fmt.Errorf("%w: only the owner may change it", ErrDenied)
 	ErrAppendOnly = fmt.Errorf("%w: it is append-only, so nothing there can be replaced or removed", ErrDenied)
-	ErrGoverned   = fmt.Errorf("%w: it is governed, so a slot has one record, which is written as a proposal and ended by withdrawing it", ErrDenied)
+	ErrGoverned   = fmt.Errorf("%w: the namespace is governed, so a slot has one record: write to propose one, and withdraw it by its ID", ErrDenied)
 	ErrUngoverned = fmt.Errorf("%w: it is not governed, so it has no records", ErrDenied)
 )
 

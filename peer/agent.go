@@ -38,7 +38,11 @@ func call[T any](ctx context.Context, a *Agent, f func(*Peer) (T, error)) (resul
 	if a.token != nil && !a.token.valid(a) {
 		return result, ErrToken
 	}
-	result, err = f(a.peer)
+	if result, err = f(a.peer); a.peer.replica.Audits() {
+		if refused := a.audit(ctx, result, err); refused != nil {
+			return *new(T), refused
+		}
+	}
 	return result, explain(err)
 }
 
@@ -46,6 +50,7 @@ func call[T any](ctx context.Context, a *Agent, f func(*Peer) (T, error)) (resul
 func change(ctx context.Context, a *Agent, f func(*Peer) error) error {
 	_, err := call(ctx, a, func(p *Peer) (struct{}, error) {
 		defer p.advance()
+		p.tryLogReads() // while their readers still have the right
 		return struct{}{}, f(p)
 	})
 	return err

@@ -30,6 +30,7 @@ type Peer struct {
 	changed signal
 	upkeep  upkeep
 	meters  meters
+	reads   readLog
 	indexes search.Indexes
 
 	editing sync.Mutex // one change to keys at a time
@@ -139,7 +140,7 @@ func (p *Peer) start(ctx context.Context, ticket *acl.Ticket) error {
 func (p *Peer) Close() (err error) {
 	p.closeOnce.Do(func() {
 		p.refuseCalls()
-		err = errors.Join(p.handOver(), p.keepRefusals(), p.stop())
+		err = errors.Join(p.logReads(), p.handOver(), p.keepRefusals(), p.stop())
 	})
 	return err
 }

@@ -35,8 +35,8 @@ func (a *Agent) Withdraw(ctx context.Context, id crdt.ID, reason string) (crdt.R
 	})
 }
 
-// Affected is a record that a report has put under review, or expired.
-type Affected = replica.Affected
+// Located is a record's ID and where it is.
+type Located = replica.Located
 
 // Reported is what came of a report.
 type Reported struct {
@@ -44,7 +44,7 @@ type Reported struct {
 	Namespaces []string `json:"namespaces"`
 	// Records cite the source or the task, and are out of reads for it. Those that
 	// derive from them are under review too, and are not listed.
-	Records []Affected `json:"records"`
+	Records []Located `json:"records"`
 }
 
 // Report tells of a source's new revision, or closes a source or a task, in every

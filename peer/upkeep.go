@@ -25,12 +25,14 @@ type upkeep struct {
 	refusals int // the edition that is saved
 }
 
-// tidy obeys the erasures that have arrived, and saves the refusals.
+// tidy obeys the erasures that have arrived, saves the refusals, and logs the reads
+// that are audited.
 func (p *Peer) tidy(ctx context.Context) {
 	start := time.Now()
 	if start.Before(p.upkeep.due) {
 		return
 	}
+	p.tryLogReads()
 	var err error
 	if p.replica.Exposed() {
 		err = p.purge(ctx)

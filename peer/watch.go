@@ -59,15 +59,19 @@ func (w *Watcher) Next(ctx context.Context) (change crdt.Change, err error) {
 // Ready reports whether Next would return without waiting. Once it says no, every
 // write that had returned before the call has been delivered.
 func (w *Watcher) Ready(ctx context.Context) (bool, error) {
-	return call(ctx, w.agent, func(p *Peer) (_ bool, err error) {
+	next := w.fetched
+	page, err := call(ctx, w.agent, func(p *Peer) (page []crdt.Change, err error) {
 		if len(w.page) == 0 {
-			w.page, w.fetched, err = p.replica.Changes(w.agent.actor.Caller(), w.scope, w.fetched)
-			if len(w.page) == 0 {
-				w.delivered = w.fetched
-			}
+			page, next, err = p.replica.Changes(w.agent.actor.Caller(), w.scope, w.fetched)
 		}
-		return len(w.page) > 0, err
+		return page, err
 	})
+	if err == nil && len(w.page) == 0 {
+		if w.page, w.fetched = page, next; len(page) == 0 {
+			w.delivered = next
+		}
+	}
+	return err == nil && len(w.page) > 0, err
 }
 
 // Buffered reports whether Next has a change at hand, so that a caller that

@@ -87,6 +87,9 @@ func (a *app) sendOnce(ctx context.Context, l *link, r request, body []byte) (io
 		return nil, err
 	}
 	req.Header.Set("Authorization", "Bearer "+token)
+	if a.readReason != "" {
+		req.Header.Set(httpapi.ReasonHeader, url.PathEscape(a.readReason))
+	}
 	if body != nil {
 		req.Header.Set("Content-Type", "application/json")
 		req.Header.Set("Accept", "application/json, text/event-stream") // MCP insists on both.

@@ -83,6 +83,7 @@ func (a *app) writeCommand(op string, cmd *cobra.Command) *cobra.Command {
 	if claims {
 		in.Confidence = flags.Float64("confidence", 1, "from 0 to 1")
 		provenanceFlags(cmd, &in.Provenance)
+		upkeepFlags(cmd, &in.Upkeep)
 	}
 
 	cmd.RunE = func(cmd *cobra.Command, args []string) (err error) {
@@ -185,6 +186,9 @@ func (a *app) readObject(ctx context.Context, path string) (string, error) {
 
 func (a *app) printResult(r crdt.Result) {
 	rows := [][]string{{"outcome", string(r.Resolution.Action) + ": " + r.Resolution.Rationale}}
+	if r.Record != nil {
+		rows = append(rows, []string{"state", string(r.Record.State)})
+	}
 	if r.Repeated {
 		rows = append(rows, []string{"repeated", "the idempotency key had been used, so nothing was written"})
 	}
@@ -203,6 +207,7 @@ func describeClaim(c *crdt.Claim) string {
 }
 
 func getCommand(a *app) *cobra.Command {
+	var state string
 	var pages paging
 	cmd := &cobra.Command{
 		Use:   "get NAMESPACE [SUBJECT [PREDICATE]]",
@@ -211,9 +216,10 @@ func getCommand(a *app) *cobra.Command {
   peerd get facts Project_Alpha has_budget --json`,
 		Args: arguments(1, 3),
 		RunE: func(cmd *cobra.Command, args []string) error {
-			return list(cmd.Context(), a, getSlots("/api/facts", args), pages, "facts", a.printFacts)
+			return list(cmd.Context(), a, getSlots("/api/facts", args, "state", state), pages, "facts", a.printFacts)
 		},
 	}
+	cmd.Flags().StringVar(&state, "state", "", "in a governed namespace: list the records in these `states`, with commas between, or all")
 	pages.flags(cmd)
 	return cmd
 }
@@ -224,6 +230,10 @@ func (a *app) printFacts(page peer.FactPage) {
 	}
 	if len(page.Facts) == 0 {
 		a.warn("no facts match")
+		return
+	}
+	if page.Facts[0].Record != nil {
+		a.printRecords(page.Facts)
 		return
 	}
 	rows := [][]string{{"SUBJECT", "PREDICATE", "OBJECT", "CONFIDENCE", "AGENT", "VERSION"}}

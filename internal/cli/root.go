@@ -21,6 +21,7 @@ const (
 	groupPeer      = "Running a peer"
 	groupFacts     = "Facts"
 	groupConflicts = "Conflicts and history"
+	groupRecords   = "Governed namespaces"
 	groupAccess    = "Agents and access"
 )
 
@@ -60,6 +61,13 @@ var commands = []struct {
 	{groupConflicts, undoCommand},
 	{groupConflicts, redoCommand},
 
+	{groupRecords, reviewCommand},
+	{groupRecords, approveCommand},
+	{groupRecords, withdrawCommand},
+	{groupRecords, sourceCommand},
+	{groupRecords, taskCommand},
+	{groupRecords, readsCommand},
+
 	{groupAccess, inviteCommand},
 	{groupAccess, agentCommand},
 	{groupAccess, tokenCommand},
@@ -87,9 +95,10 @@ type Process struct {
 type app struct {
 	Process
 	// The flags that every command takes.
-	dir, as  string
-	json     bool
-	lockWait time.Duration
+	dir, as    string
+	json       bool
+	lockWait   time.Duration
+	readReason string
 
 	// mayFound lets the command found a network in a directory without one. Only
 	// one that creates something sets it, once it has checked its input.
@@ -145,6 +154,7 @@ Every flag also comes from the environment: --if-version from PEERD_IF_VERSION.`
 	flags.StringVar(&a.dir, "dir", "", "the peer's `directory` (default: factmesh in your data folder)")
 	flags.StringVar(&a.as, "as", "", "act as this hosted `agent` (default: the directory's first)")
 	flags.BoolVar(&a.json, "json", false, "print what the HTTP API returns")
+	flags.StringVar(&a.readReason, "read-reason", "", "`why` the agent reads, for a namespace whose reads are audited")
 	flags.DurationVar(&a.lockWait, "lock-wait", time.Minute, "how long to wait for a directory that is in use")
 
 	for _, c := range commands {

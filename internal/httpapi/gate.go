@@ -28,11 +28,15 @@ func (a *api) gate(next http.Handler) http.Handler {
 		w.Header().Set("X-Content-Type-Options", "nosniff")
 		if strings.HasPrefix(r.URL.Path, "/api/") || r.URL.Path == mcpserver.Path || r.URL.Path == metricsPath {
 			as, err := a.admit(r)
+			ctx := r.Context()
+			if err == nil {
+				ctx, err = reasoned(r)
+			}
 			if err != nil {
 				a.refuse(w, err)
 				return
 			}
-			r = r.WithContext(context.WithValue(r.Context(), actorKey{}, as))
+			r = r.WithContext(context.WithValue(ctx, actorKey{}, as))
 			r.Body = http.MaxBytesReader(w, r.Body, limits.RequestBytes)
 		}
 		next.ServeHTTP(w, r)

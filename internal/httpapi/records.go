@@ -2,7 +2,10 @@ package httpapi
 
 import (
 	"context"
+	"net/http"
+	"net/url"
 	"strings"
+	"time"
 
 	"github.com/factmesh/factmesh/crdt"
 	"github.com/factmesh/factmesh/peer"
@@ -13,6 +16,7 @@ func (a *api) recordRoutes() {
 	post(a, "/api/records/withdraw", "End a record for good", withdraw)
 	post(a, "/api/records/report", "Report a source's new revision, or close a source or a task", report)
 	get(a, "/api/review", "List the records that are proposed or under review", review)
+	get(a, "/api/reads", "List who read what, where reads are audited", reads)
 }
 
 // ApproveRequest is the body of POST /api/records/approve.
@@ -56,6 +60,34 @@ type reviewQuery struct {
 
 func review(ctx context.Context, as *peer.Agent, in *reviewQuery) (peer.FactPage, error) {
 	return as.Review(ctx, peer.ReviewQuery{Namespace: in.Namespace, Owner: in.Owner, Limit: in.Limit, Cursor: in.Cursor})
+}
+
+// ReasonHeader gives, percent-encoded, the reason for whatever a request reads.
+const ReasonHeader = "Factmesh-Reason"
+
+// reasoned returns r's context with that reason.
+func reasoned(r *http.Request) (context.Context, error) {
+	reason, err := url.PathUnescape(r.Header.Get(ReasonHeader))
+	if err != nil {
+		return nil, crdt.Invalid(ReasonHeader, "is not percent-encoded: write %%25 for a percent sign")
+	}
+	return peer.WithReason(r.Context(), reason)
+}
+
+type readQuery struct {
+	Namespace string    `query:"namespace" required:"true"`
+	Agent     string    `query:"agent" doc:"A reader's name or key."`
+	Record    string    `query:"record" doc:"Only the reads that showed the record with this ID."`
+	Since     time.Time `query:"since"`
+	Paging
+}
+
+func reads(ctx context.Context, as *peer.Agent, in *readQuery) (peer.ReadPage, error) {
+	q := peer.ReadQuery{Namespace: in.Namespace, Agent: in.Agent, Since: in.Since, Limit: in.Limit, Cursor: in.Cursor}
+	if in.Record != "" && q.Record.UnmarshalText([]byte(in.Record)) != nil {
+		return peer.ReadPage{}, crdt.Invalid("record", "is %q, which is not an ID", brief(in.Record))
+	}
+	return as.Reads(ctx, q)
 }
 
 // states reads a list with commas between, or the word all.

@@ -66,6 +66,13 @@ const (
 	HypothesisLife = 7 * 24 * time.Hour
 )
 
+// What the audit of reads holds back.
+const (
+	// PendingReads bounds the claims whose reading is not in the log yet. Past
+	// it, a read in an audited namespace waits for the disk, and fails with it.
+	PendingReads = 10_000
+)
+
 // What one read returns.
 const (
 	// PageItems and PageBytes bound one page of a list. A page holds at least

@@ -57,7 +57,9 @@ type relationsOut struct {
 func (out relationsOut) text() ([]byte, error) { return encode(out.Relations) }
 
 func createRelations(ctx context.Context, c call, in *relationsIn) (relationsOut, error) {
-	return edit(ctx, c, func(e *memgraph.Edit) (relationsOut, error) { return relationsOut{e.CreateRelations(in.Relations)}, nil })
+	return edit(ctx, c, func(e *memgraph.Edit) (relationsOut, error) {
+		return relationsOut{e.CreateRelations(in.Relations)}, nil
+	})
 }
 
 type additionsIn struct {

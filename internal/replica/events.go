@@ -211,7 +211,7 @@ func (r *Replica) event(c acl.Caller, o *opener, i int) (event crdt.Event, conte
 			opened.Describe(&event)
 			content, void = &opened, o.verdict(&opened)
 		}
-		shown = true
+		shown = d.Ops[i].Kind != delta.Consult // Those are for Reads.
 	} else {
 		var concerns []delta.Author
 		event.Detail, concerns, void = r.policy.Describe(d, i)

@@ -148,6 +148,9 @@ func (r *Replica) foldPolicy(e *eventlog.Entry, d *delta.Delta) {
 	if slices.ContainsFunc(d.Ops, func(op delta.Op) bool { return op.Kind == delta.Erase }) {
 		r.forgetRefusals(d.Namespace)
 	}
+	if doubt.Strategy {
+		r.audits.Store(slices.ContainsFunc(r.policy.Ruled(), r.audited))
+	}
 	if !doubt.Ranking {
 		return
 	}

@@ -130,7 +130,10 @@ func (r *Replica) check(w *Write) (fresh bool, err error) {
 	right := acl.Append
 	for i := range w.Intents {
 		in := &w.Intents[i]
-		in.Kind = r.policy.Rules(w.Namespace, in.Predicate).Kind(in.Kind)
+		rules := r.policy.Rules(w.Namespace, in.Predicate)
+		if in.Kind = rules.Kind(in.Kind); rules.Governed != nil && errors.Is(rules.Permit(w.By.Key(), in.Kind), acl.ErrGoverned) {
+			return false, crdt.InBatch(acl.ErrGoverned, i, len(w.Intents)) // No right would help.
+		}
 		if needed := acl.Needed(in.Kind); needed != acl.Append {
 			right = needed
 		}

@@ -1,6 +1,7 @@
 package replica
 
 import (
+	"fmt"
 	"maps"
 	"slices"
 
@@ -25,7 +26,7 @@ func (r *Replica) aboutRecord(c acl.Caller, id crdt.ID, draft func(*crdt.Store) 
 	if err != nil {
 		return "", nil, err
 	}
-	if facts.Operations(e.ID) == 0 || facts.SlotOf(id) == (crdt.Slot{}) {
+	if facts.SlotOf(id) == (crdt.Slot{}) {
 		if err := r.whole(e.Namespace); err != nil {
 			return "", nil, err
 		}
@@ -81,7 +82,7 @@ func (r *Replica) Report(c acl.Caller, scope acl.Pattern, report crdt.Report) (b
 		return nil, err
 	}
 	if len(names) == 0 {
-		return nil, &acl.DeniedError{Agent: r.policy.Name(c.Key), Right: right, Namespace: "any governed namespace in " + string(scope)}
+		return nil, fmt.Errorf("%w: %s has the %s right on no governed namespace that matches %q", acl.ErrDenied, r.policy.Name(c.Key), right, scope)
 	}
 	batches = map[string][]crdt.Op{}
 	for _, ns := range names {
@@ -94,23 +95,28 @@ func (r *Replica) Report(c acl.Caller, scope acl.Pattern, report crdt.Report) (b
 	return batches, nil
 }
 
-// Affected is a record that a report has put under review, or expired.
-type Affected struct {
+// Located is a record's ID and where it is. Once it is erased, it has no slot.
+type Located struct {
 	ID        crdt.ID `json:"id"`
 	Namespace string  `json:"namespace"`
-	Subject   string  `json:"subject"`
-	Predicate string  `json:"predicate"`
+	Subject   string  `json:"subject,omitempty"`
+	Predicate string  `json:"predicate,omitempty"`
+}
+
+func locate(facts *crdt.Store, ids []crdt.ID) (list []Located) {
+	for _, id := range ids {
+		slot := facts.SlotOf(id)
+		list = append(list, Located{id, facts.Namespace(), slot.Subject, slot.Predicate})
+	}
+	return list
 }
 
 // Affected returns the records that cite what report is about, and are out of
 // reads for that cause. batches is what Report returned.
-func (r *Replica) Affected(c acl.Caller, batches map[string][]crdt.Op, report crdt.Report) (list []Affected, _ error) {
+func (r *Replica) Affected(c acl.Caller, batches map[string][]crdt.Op, report crdt.Report) (list []Located, _ error) {
 	for _, ns := range slices.Sorted(maps.Keys(batches)) {
 		err := r.reading(c, ns, func(facts *crdt.Store) error {
-			for _, id := range facts.Affected(r.view(), report) {
-				slot := facts.SlotOf(id)
-				list = append(list, Affected{id, ns, slot.Subject, slot.Predicate})
-			}
+			list = append(list, locate(facts, facts.Affected(r.view(), report))...)
 			return nil
 		})
 		if err != nil {

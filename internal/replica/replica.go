@@ -6,6 +6,7 @@ import (
 	"io"
 	"log/slog"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/ipfs/go-datastore"
@@ -51,6 +52,7 @@ type Replica struct {
 	// baseView is the part of a View that never changes.
 	baseView crdt.View
 	purging  sync.Mutex
+	audits   atomic.Bool // see Audits
 
 	// writing is held for the whole of a change. Its holder may read what mu
 	// guards without taking mu.
