@@ -101,6 +101,9 @@ func (s *Store) Conflicts(v View, f Filter) iter.Seq[Conflict] {
 
 // CountConflicts returns how many Conflicts would yield with no filter.
 func (s *Store) CountConflicts(v View) (count int) {
+	if s.governed(&v) {
+		return s.clerk(v).count((*docket).disputed)
+	}
 	for sl := range s.varying {
 		if j := s.judge(&v, sl); j.conflict() != "" {
 			count++

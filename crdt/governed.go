@@ -67,9 +67,9 @@ func (c *clerk) dockets(yield func(*docket) bool) {
 	}
 }
 
-func (c *clerk) count() (count int) {
+func (c *clerk) count(picks func(*docket) bool) (count int) {
 	for d := range c.dockets {
-		if c.current(d) != nil {
+		if picks(d) {
 			count++
 		}
 	}
@@ -138,6 +138,17 @@ func (c *clerk) preview(author delta.Author, stamp hlc.Timestamp, content *Conte
 		d.file(n)
 	}
 	return c.result(&d, n)
+}
+
+// offered returns the claims with this upkeep that their authors stand by.
+func (d *docket) offered(upkeep Upkeep) (nodes []*node) {
+	for _, r := range d.records {
+		u := r.content.terms().Upkeep
+		if dropped := r.by != nil && (r.by.kind == delta.Propose || r.by.kind == delta.Rescind); !dropped && u.Owner == upkeep.Owner && u.ReviewAt.Equal(upkeep.ReviewAt) {
+			nodes = append(nodes, r.node)
+		}
+	}
+	return nodes
 }
 
 // approvalStrategy is what settles a governed slot, in place of a Strategy.

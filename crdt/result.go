@@ -2,6 +2,7 @@ package crdt
 
 import (
 	"bytes"
+	"cmp"
 	"fmt"
 	"math"
 	"slices"
@@ -160,10 +161,15 @@ func (j *judge) ofRemoval(top *node, c *Content) Resolution {
 	return Resolution{Accept, "every claim seen here is cleared"}
 }
 
-// Holds reports whether author has a live claim that says all that c does.
-func (s *Store) Holds(author delta.Author, c *Content) bool {
-	sl := s.slots[c.Slot]
-	return sl != nil && slices.ContainsFunc(slices.Concat(sl.register, sl.tags(c.Object)), func(n *node) bool {
+// Holds reports whether author has a live claim that says all that c does, or a
+// record that it has not itself replaced or taken back.
+func (s *Store) Holds(v View, author delta.Author, c *Content) bool {
+	sl := cmp.Or(s.slots[c.Slot], emptySlot)
+	own := slices.Concat(sl.register, sl.tags(c.Object))
+	if s.governed(&v) {
+		own = s.clerk(v).docket(sl).offered(c.Extra.terms().Upkeep)
+	}
+	return slices.ContainsFunc(own, func(n *node) bool {
 		return n.origin.author == author && n.object == c.Object && n.confidence == c.Confidence &&
 			(n.extra == nil && c.Extra == nil || bytes.Equal(wire.Marshal(n.extra.provenance()), wire.Marshal(c.Extra.provenance())))
 	})

@@ -205,7 +205,8 @@ func (sl *slot) varies() bool {
 // Count returns the number of rows.
 func (s *Store) Count(v View) int {
 	if s.governed(&v) {
-		return s.clerk(v).count()
+		c := s.clerk(v)
+		return c.count(func(d *docket) bool { return c.current(d) != nil })
 	}
 	count := s.rows
 	for sl := range s.varying {

@@ -48,7 +48,7 @@ func (r *Replica) Sift(w *Write) (*Write, error) {
 			at.added = in.Object
 		}
 		entry := trial.Intents[i].Kind == delta.Append
-		if !trial.Results[i].Repeated && (entry || !later[at] && !facts.Holds(w.By.Key(), &in.Content)) {
+		if !trial.Results[i].Repeated && (entry || !later[at] && !facts.Holds(r.view(), w.By.Key(), &in.Content)) {
 			news.Intents = append(news.Intents, in)
 		}
 		later[at] = true
