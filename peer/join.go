@@ -2,11 +2,13 @@ package peer
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"strings"
 	"time"
 
 	"github.com/factmesh/factmesh/acl"
+	"github.com/factmesh/factmesh/eventlog/delta"
 	"github.com/factmesh/factmesh/internal/protocol"
 )
 
@@ -85,7 +87,15 @@ func (p *Peer) redeem(ctx context.Context, t acl.Ticket) (*Agent, error) {
 		}
 		p.node.Host(h.Key.Identity, h.Credential)
 	}
-	return p.agent(h), p.catchUp(ctx, func() (bool, error) { return p.replica.Holds(h.Until...), nil })
+	err = p.catchUp(ctx, func() (bool, error) { return p.replica.Holds(h.Until...), nil })
+	if errors.Is(err, ErrUnreachable) {
+		// The issuer may have lost the grant with its log. The next try asks again.
+		err = errors.Join(err, p.editKeys(func(k *keys) error {
+			k.named(name).Ticket = delta.ID{}
+			return nil
+		}))
+	}
+	return p.agent(h), err
 }
 
 // present waits for the issuer's answer to a ticket.

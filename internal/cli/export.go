@@ -48,7 +48,7 @@ lost, and for history, take a backup.`,
 		},
 	}
 	cmd.Flags().StringVar(&pattern, "namespace", "", "only the namespaces that match this `pattern`")
-	cmd.Flags().StringVar(&format, "format", "", "jsonl, json, csv or tsv (default: by the name, else jsonl)")
+	cmd.Flags().StringVar(&format, "format", "", "jsonl, json, csv, tsv, or mcp for a memory file (default: by the name, else jsonl)")
 	cmd.Flags().BoolVar(&force, "force", false, "replace FILE if it exists, once the new one is whole")
 	return cmd
 }

@@ -47,7 +47,8 @@ func importCommand(a *app) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "import FILE",
 		Short: "Add the facts in a CSV, TSV, JSON or JSON Lines file",
-		Long: `Add the facts in a CSV, TSV, JSON or JSON Lines file, or in standard input if FILE is "-".
+		Long: `Add the facts in a CSV, TSV, JSON or JSON Lines file, or in the memory file of the
+reference MCP server. FILE "-" is standard input.
 
 A table has a header that names subject, predicate and object, or else has just those
 columns and perhaps a confidence. Every value of a subject and predicate is kept. The
@@ -59,7 +60,7 @@ whole file is checked before anything is written, and importing it twice adds no
 	}
 	flags := cmd.Flags()
 	flags.StringVar(&im.namespace, "namespace", "", "put every fact in this `namespace` (default: what the file says, else "+defaultNamespace+")")
-	flags.StringVar(&im.file.Format, "format", "", "csv, tsv, json or jsonl (default: by the name or the content)")
+	flags.StringVar(&im.file.Format, "format", "", "csv, tsv, json, jsonl or mcp (default: by the name or the content)")
 	flags.Func("delimiter", "the `character` between cells, or tab (default: by the content)", func(text string) error {
 		if text == "tab" || text == `\t` {
 			text = "\t"

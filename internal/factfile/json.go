@@ -7,6 +7,9 @@ import (
 	"slices"
 
 	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/factmesh/factmesh/crdt"
+	"github.com/factmesh/factmesh/internal/memgraph"
 )
 
 // jsonReader takes any sequence of JSON values. Each is a fact, a list of facts,
@@ -16,10 +19,12 @@ type jsonReader struct {
 	*jsontext.Decoder
 	file *File
 	each func(Record) error
+	// types has the first type of each entity in a memory file.
+	types map[string]string
 }
 
 func (f *File) readJSON(each func(Record) error) error {
-	r := &jsonReader{jsontext.NewDecoder(f.rewind()), f, each}
+	r := &jsonReader{jsontext.NewDecoder(f.rewind()), f, each, map[string]string{}}
 	for {
 		err := r.value(0)
 		bad, malformed := errors.AsType[*jsontext.SyntacticError](err)
@@ -112,7 +117,22 @@ func (r *jsonReader) object(record *Record, depth int) error {
 	if wraps {
 		return err
 	}
-	return r.emit(record, err)
+	if err != nil || len(set) > 0 {
+		return r.emit(record, err)
+	}
+	facts, err := r.memoryFacts(record.others)
+	if err != nil {
+		return &LineError{record.Line, err}
+	} else if facts == nil {
+		return r.emit(record, nil)
+	}
+	for _, f := range facts {
+		fact := crdt.Fact{Subject: f.Subject, Predicate: f.Predicate, Object: f.Object}
+		if err := r.each(Record{Line: record.Line, Namespace: memgraph.DefaultNamespace, Many: &f.Many, Fact: fact}); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 func (r *jsonReader) member(record *Record, f *field) error {

@@ -16,12 +16,14 @@ import (
 	"github.com/factmesh/factmesh/internal/limits"
 )
 
-// The formats. A reader tells JSON from JSON Lines, and CSV from TSV, by itself.
+// The formats. A reader tells the kinds of JSON apart, and CSV from TSV, by itself.
 const (
 	CSV       = "csv"
 	TSV       = "tsv"
 	JSON      = "json"
 	JSONLines = "jsonl"
+	// Memory is the file of the reference MCP memory server.
+	Memory = "mcp"
 )
 
 // FormatOf returns the format that a file's name implies, or "".
@@ -64,7 +66,7 @@ func (f *File) Read(each func(Record) error) error {
 	switch f.Format {
 	case CSV, TSV:
 		return f.readTable(each)
-	case JSON, JSONLines:
+	case JSON, JSONLines, Memory:
 		return f.readJSON(each)
 	case "":
 		start, _ := bufio.NewReader(f.rewind()).Peek(1 << 10) // The reader will meet any error again.
@@ -73,7 +75,11 @@ func (f *File) Read(each func(Record) error) error {
 		}
 		return f.readTable(each)
 	}
-	return fmt.Errorf("the format %.40q is not one of csv, tsv, json and jsonl", f.Format)
+	return unknownFormat(f.Format)
+}
+
+func unknownFormat(format string) error {
+	return fmt.Errorf("the format %.40q is not one of csv, tsv, json, jsonl and mcp", format)
 }
 
 // Progress returns how many bytes of Content the present Read has taken.

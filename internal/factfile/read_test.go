@@ -130,8 +130,13 @@ func write(t *testing.T, format string, claims ...crdt.Claim) string {
 
 func TestEveryFormatRoundTrips(t *testing.T) {
 	provenance := crdt.Provenance{
-		Kind: "finding", Source: "@plan", Revision: "-3", Task: "t", Reason: "a; =b", DerivedFrom: []crdt.ID{{Index: 1}, {Index: 2}},
+		Conversation: "c", Kind: "finding", Source: "@plan", Revision: "-3", Task: "t", Reason: "a; =b", DerivedFrom: []crdt.ID{{Index: 1}, {Index: 2}},
 		ObservedAt: time.Unix(1e9, 5).UTC(), ExpiresAt: time.Unix(2e9, 0).UTC(), Metadata: json.RawMessage(`{"n":12345678901234567890,"<":"&"}`),
+	}
+	for field, value := range reflect.ValueOf(provenance).Fields() {
+		if value.IsZero() {
+			t.Errorf("the test leaves out %s, which a file may then lose", field.Name)
+		}
 	}
 	for _, format := range []string{factfile.CSV, factfile.TSV, factfile.JSON, factfile.JSONLines} {
 		for _, object := range []string{"=1+1", "'=1+1", "''@x", "'plain", "a\t\"b\"\n-c", "+cmd|x", "日本語"} {
@@ -157,6 +162,29 @@ func TestNoCellRunsAsAFormula(t *testing.T) {
 		if got := write(t, factfile.CSV, crdt.Claim{Subject: "s", Predicate: "p", Object: object}); !strings.Contains(got, want) {
 			t.Errorf("%q is written as %q", object, got)
 		}
+	}
+}
+
+func TestAMemoryFileKeepsRepeatedNamesAndDanglingRelations(t *testing.T) {
+	const (
+		entity   = `{"type":"entity","name":"Go","entityType":"language","observations":["is typed"]}` + "\n"
+		repeat   = `{"type":"entity","name":"Go","entityType":"game","observations":["has stones"]}` + "\n"
+		relation = `{"type":"relation","from":"Go","to":"nowhere","relationType":"runs on"}` + "\n"
+	)
+	records, err := read(entity + repeat + relation)
+	want := "Go|observation|is typed Go|entityType|language Go|observation|has stones Go|entityType|game Go|runs on|nowhere"
+	if err != nil || spell(records) != want || *records[1].Many || !*records[3].Many {
+		t.Fatalf("got %q, %v", spell(records), err)
+	}
+	var claims []crdt.Claim
+	for _, i := range []int{1, 0, 4} {
+		claims = append(claims, crdt.Claim{Subject: "Go", Predicate: records[i].Predicate, Object: records[i].Object, Many: *records[i].Many})
+	}
+	if got := write(t, factfile.Memory, claims...); got != entity+relation {
+		t.Errorf("got %s", got)
+	}
+	if _, err := read(entity + `{"type":"entity","entityType":"x"}`); err == nil || !strings.Contains(err.Error(), "line 2: name is missing") {
+		t.Errorf("got %v", err)
 	}
 }
 

@@ -55,6 +55,7 @@ var fields = []field{
 	{"reason", "", func(c *crdt.Claim) string { return c.Reason }, setText(func(r *Record) *string { return &r.Reason })},
 	{"expires_at", "", func(c *crdt.Claim) string { return timeText(c.ExpiresAt) }, setTime(func(r *Record) *time.Time { return &r.ExpiresAt })},
 	{"derived_from", "", func(c *crdt.Claim) string { return strings.Trim(fmt.Sprint(c.DerivedFrom), "[]") }, setDerivedFrom},
+	{"conversation", "", func(c *crdt.Claim) string { return c.Conversation }, setText(func(r *Record) *string { return &r.Conversation })},
 	{"metadata", "", func(c *crdt.Claim) string { return string(c.Metadata) }, setMetadata},
 	{"agent", "", func(c *crdt.Claim) string { return c.Agent }, nil},
 	{"time", "", func(c *crdt.Claim) string { return timeText(c.Time) }, nil},
@@ -218,5 +219,5 @@ func (f *File) finish(r *Record) (err error) {
 func (r *Record) Size() int {
 	const fixed, perID = 64, 72
 	return fixed + len(r.Subject) + len(r.Predicate) + len(r.Object) + len(r.Kind) + len(r.Source) + len(r.Revision) +
-		len(r.Task) + len(r.Reason) + len(r.Metadata) + perID*len(r.DerivedFrom)
+		len(r.Task) + len(r.Conversation) + len(r.Reason) + len(r.Metadata) + perID*len(r.DerivedFrom)
 }

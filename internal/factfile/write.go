@@ -4,7 +4,6 @@ import (
 	"bufio"
 	"encoding/csv"
 	"encoding/json"
-	"fmt"
 	"io"
 
 	"github.com/factmesh/factmesh/crdt"
@@ -22,6 +21,8 @@ func NewWriter(w io.Writer, format string) (Writer, error) {
 	switch format {
 	case JSON, JSONLines:
 		return &jsonWriter{out: bufio.NewWriter(w), list: format == JSON}, nil
+	case Memory:
+		return &memoryWriter{out: bufio.NewWriter(w)}, nil
 	case CSV, TSV:
 		t := tableWriter{csv.NewWriter(w), make([]string, len(fields))}
 		if format == TSV {
@@ -32,7 +33,7 @@ func NewWriter(w io.Writer, format string) (Writer, error) {
 		}
 		return t, t.out.Write(t.cells)
 	}
-	return nil, fmt.Errorf("the format %.40q is not one of csv, tsv, json and jsonl", format)
+	return nil, unknownFormat(format)
 }
 
 type tableWriter struct {

@@ -14,6 +14,7 @@ import (
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"github.com/factmesh/factmesh/internal/limits"
+	"github.com/factmesh/factmesh/internal/memgraph"
 	"github.com/factmesh/factmesh/peer"
 )
 
@@ -21,7 +22,7 @@ const (
 	// Path is where Handler belongs. Its query may name a namespace.
 	Path = "/mcp"
 	// DefaultNamespace is where agents meet unless told otherwise.
-	DefaultNamespace = "shared"
+	DefaultNamespace = memgraph.DefaultNamespace
 
 	graphURI = "memory://knowledge-graph"
 	// keyMeta is the field of a call's _meta that makes it safe to send again.

@@ -9,3 +9,6 @@
 // Graph.Facts and FromRows go each way. An Index follows a namespace, plans the
 // operations of an edit, and cuts pages. The package does no I/O.
 package memgraph
+
+// DefaultNamespace holds the graph unless another is named.
+const DefaultNamespace = "shared"

@@ -45,9 +45,13 @@ type process struct {
 	known   knownStatus
 }
 
+// joinPause is how long a join gets to catch up.
+const joinPause = time.Second
+
 type hosted struct {
 	*agent
 	credential acl.Credential // nil until its ticket has been answered
+	until      []delta.ID     // the issuer's heads then, until they are held
 }
 
 // Clock is the time as this peer has it.
@@ -169,15 +173,19 @@ func (p *Peer) commit(writes ...*replica.Write) {
 	p.node.Advance()
 }
 
-// joining returns the first agent here that is not a member yet, or nil.
+// joining returns the first agent here whose join has not finished, or nil.
 func (p *Peer) joining() *hosted {
-	if i := slices.IndexFunc(p.hosted, func(h *hosted) bool { return h.credential == nil }); i >= 0 {
-		return p.hosted[i]
+	for _, h := range p.hosted {
+		if h.credential == nil || h.until != nil && !p.replica.Holds(h.until...) {
+			return h
+		}
+		h.until = nil
 	}
 	return nil
 }
 
-// redeem presents each agent's ticket in turn, and again if it is refused.
+// redeem presents each agent's ticket in turn, and again if it is refused or
+// the catching up stalls.
 func (p *Peer) redeem() {
 	h := p.joining()
 	if h == nil {
@@ -189,9 +197,9 @@ func (p *Peer) redeem() {
 			p.after(redialPause, p.redeem)
 			return
 		}
-		h.credential, p.known = welcome.Credential, knownStatus{}
+		h.credential, h.until, p.known = welcome.Credential, welcome.Heads, knownStatus{}
 		p.node.Host(h.id, h.credential)
-		p.redeem()
+		p.after(joinPause, p.redeem)
 	})
 }
 
