@@ -28,8 +28,8 @@ type settings[V any] []*setting[V]
 // latest returns the last value among the changes that count and that keep picks.
 func (list settings[V]) latest(keep func(*setting[V]) bool) (V, bool) {
 	var last lww.Register[V]
-	for _, s := range list {
-		if s.counts() && keep(s) {
+	for _, s := range slices.Backward(list) { // The last to arrive is most often the latest.
+		if _, found := last.Get(); (!found || s.At.Compare(last.Stamp()) >= 0) && s.counts() && keep(s) {
 			last.Set(s.Value, s.At, s.id.String())
 		}
 	}

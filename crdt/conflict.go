@@ -59,14 +59,23 @@ func (sl *slot) outlivedDelete() (last *node) {
 // conflict returns the type of the slot's conflict, or "".
 func (j *judge) conflict() ConflictType {
 	switch {
-	case j.dispute != "", len(j.claims) > 1 && slices.ContainsFunc(j.claims, func(n *node) bool { return !j.agree(n, j.claims[0]) }):
+	case len(j.claims) > 1 && (j.dispute != "" || slices.ContainsFunc(j.claims, func(n *node) bool { return !j.agree(n, j.claims[0]) })):
 		return ValueConflict
-	case j.slot.outlivedDelete() != nil && len(j.survivors()) > 0:
+	case j.slot.outlivedDelete() != nil && j.anySurvivor():
 		return DeletedConflict
 	case len(j.claims) > 1 && slices.ContainsFunc(j.claims, func(n *node) bool { return n.confidence != j.claims[0].confidence }):
 		return ConfidenceConflict
 	}
 	return ""
+}
+
+func (j *judge) anySurvivor() bool {
+	for n := range j.slot.claims() {
+		if !n.expired(j.view.Now) {
+			return true
+		}
+	}
+	return false
 }
 
 func (j *judge) survivors() []*node {
@@ -79,7 +88,9 @@ func (s *Store) Conflicts(v View, f Filter) iter.Seq[Conflict] {
 		return s.clerk(v).conflicts(f)
 	}
 	slots := s.selected(&f)
-	if f.Subject == "" {
+	// Where conflicts are common, a page is found sooner than they are all sorted.
+	const rare = 32
+	if f.Subject == "" && len(s.varying) < len(s.slots)/rare {
 		var varying []*slot
 		for sl := range s.varying {
 			if (f.Predicate == "" || sl.Predicate == f.Predicate) && sl.Compare(f.After.Slot) > 0 {
@@ -91,6 +102,9 @@ func (s *Store) Conflicts(v View, f Filter) iter.Seq[Conflict] {
 	}
 	return func(yield func(Conflict) bool) {
 		for sl := range slots {
+			if !s.varying[sl] {
+				continue
+			}
 			j := s.judge(&v, sl)
 			if kind := j.conflict(); kind != "" && sl.Slot != f.After.Slot && !yield(j.describeConflict(kind)) {
 				return
@@ -160,7 +174,7 @@ func (s *Store) Resolve(v View, key Slot, choice Choice) ([]Op, error) {
 	}
 	sl := cmp.Or(s.slots[key], emptySlot)
 	j := s.judgeBy(strategy, &v, sl)
-	if len(j.survivors()) == 0 {
+	if !j.anySurvivor() {
 		return nil, Invalid("subject", "%s has no claim about %s to resolve", brief(key.Subject), brief(key.Predicate))
 	}
 	seen := IfVersion(cmp.Or(choice.IfVersion, sl.version()))

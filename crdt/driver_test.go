@@ -17,28 +17,34 @@ type op struct {
 	subject, object string
 	tenths          int   // confidence
 	expires         int64 // Unix seconds, or 0
-	key             string
+	observed        int64 // the same
+	key, source     string
+	undoes          *crdt.ID
+	erased          bool
 	links           []crdt.ID
 	void, locked    bool // on arrival
 }
 
 // event is what happens to a store: a delta arrives or, if there are no ops,
-// the operation target becomes readable or gets a new verdict.
+// the operation target becomes readable, gets a new verdict, or is erased or given back.
 type event struct {
 	id     delta.ID
 	author byte
-	stamp  int64
+	stamp  int64 // Unix seconds
 	ops    []op
 
 	target crdt.ID
 	// ruling numbers the verdicts, of which the highest stands. Zero unlocks.
 	ruling int
 	counts bool
+	// erasure numbers the changes to whether it is erased, in the same way.
+	erasure int
+	erased  bool
 }
 
 func (e event) String() string {
 	if e.ops == nil {
-		return fmt.Sprintf("%s: ruling %d, counts %v", short(e.target), e.ruling, e.counts)
+		return fmt.Sprintf("%s: ruling %d, counts %v, erasure %d, erased %v", short(e.target), e.ruling, e.counts, e.erasure, e.erased)
 	}
 	text := fmt.Sprintf("%x by %c at %d", e.id[:2], e.author, e.stamp)
 	for _, o := range e.ops {
@@ -46,6 +52,9 @@ func (e event) String() string {
 			o.kind, o.subject, o.object, o.tenths, o.expires, o.key, o.void, o.locked)
 		for _, link := range o.links {
 			text += " " + short(link)
+		}
+		if text += fmt.Sprintf(" source %q observed %d", o.source, o.observed); o.undoes != nil {
+			text += " undoes " + short(*o.undoes)
 		}
 	}
 	return text
@@ -59,8 +68,15 @@ func slotOf(subject string) crdt.Slot { return crdt.Slot{Subject: subject, Predi
 
 func (o op) content() crdt.Content {
 	c := crdt.Content{Kind: o.kind, Slot: slotOf(o.subject), Object: o.object, Confidence: crdt.Confidence(o.tenths * 1e8)}
+	c.Extra = &crdt.Extra{Provenance: crdt.Provenance{Source: o.source}, Undoes: o.undoes}
 	if o.expires != 0 {
-		c.Extra = &crdt.Extra{Provenance: crdt.Provenance{ExpiresAt: time.Unix(o.expires, 0)}}
+		c.Extra.ExpiresAt = time.Unix(o.expires, 0)
+	}
+	if o.observed != 0 {
+		c.Extra.ObservedAt = time.Unix(o.observed, 0)
+	}
+	if o.source == "" && o.undoes == nil && o.expires+o.observed == 0 {
+		c.Extra = nil
 	}
 	return c
 }
@@ -79,15 +95,15 @@ func at(seconds int64) crdt.View {
 	return crdt.View{Now: time.Unix(seconds, 0), Name: func(a delta.Author) string { return string(a[:1]) }}
 }
 
-// driver feeds a Store as a replica does. No other test code changes one.
+// driver feeds a Store as a replica does.
 type driver struct {
 	*crdt.Store
-	ops     map[crdt.ID]*op
-	rulings map[crdt.ID]int
+	ops               map[crdt.ID]*op
+	rulings, erasures map[crdt.ID]int
 }
 
 func newDriver(history ...event) *driver {
-	d := &driver{crdt.NewStore("ns"), map[crdt.ID]*op{}, map[crdt.ID]int{}}
+	d := &driver{crdt.NewStore("ns"), map[crdt.ID]*op{}, map[crdt.ID]int{}, map[crdt.ID]int{}}
 	for _, e := range history {
 		d.apply(e)
 	}
@@ -98,6 +114,10 @@ func (d *driver) apply(e event) {
 	switch {
 	case e.ops != nil:
 		d.arrive(e)
+	case e.erasure > d.erasures[e.target]:
+		d.erasures[e.target], d.ops[e.target].erased = e.erasure, e.erased
+		d.fold(e.target)
+	case e.erasure > 0:
 	case e.ruling == 0:
 		d.ops[e.target].locked = false
 		d.fold(e.target)
@@ -105,13 +125,19 @@ func (d *driver) apply(e event) {
 		d.rulings[e.target], d.ops[e.target].void = e.ruling, !e.counts
 		d.fold(e.target)
 	}
-	if err := d.Refold(func(id crdt.ID) (crdt.Content, error) { return d.ops[id].content(), nil }); err != nil {
+	d.refold()
+}
+
+func (d *driver) load(id crdt.ID) (crdt.Content, error) { return d.ops[id].content(), nil }
+
+func (d *driver) refold() {
+	if err := d.Refold(d.load); err != nil {
 		panic(err)
 	}
 }
 
 func (d *driver) arrive(e event) {
-	signed := &delta.Delta{ID: e.id, Header: delta.Header{Author: delta.Author{e.author}, Stamp: hlc.Timestamp{Wall: e.stamp}}}
+	signed := &delta.Delta{ID: e.id, Header: delta.Header{Author: delta.Author{e.author}, Stamp: hlc.Timestamp{Wall: e.stamp * 1e6}}}
 	for i, o := range e.ops {
 		signed.Ops = append(signed.Ops, delta.Op{Kind: o.kind, Tag: o.tag(), Links: o.links})
 		if d.ops[signed.OpID(i)] == nil {
@@ -125,7 +151,9 @@ func (d *driver) arrive(e event) {
 }
 
 func (d *driver) fold(id crdt.ID) {
-	if o := d.ops[id]; !o.locked {
+	if o := d.ops[id]; o.erased {
+		d.Erase(id)
+	} else if !o.locked {
 		d.Fold(id, new(o.content()), !o.void)
 	}
 }

@@ -10,7 +10,7 @@ import (
 func (s *Store) Erase(id ID) {
 	if n := s.node(id); n != nil && n.slot != nil {
 		s.invalidate(n.slot)
-		n.slot, n.counts = nil, false
+		n.slot, n.counts, n.undone = nil, false, false
 		if Governing(n.kind) {
 			n.object, n.extra = "", nil
 		}
@@ -25,16 +25,16 @@ func (s *Store) forget(sl *slot) {
 	s.order.remove(sl)
 }
 
-// Spent returns, in order of arrival, the operations that had been superseded or
+// Spent returns, oldest first, the operations that had been superseded or
 // had expired by cutoff, with the deletions and void ones up to then. Erasing
-// them, or any prefix of them, changes no read: whatever one of them superseded
+// them, or any prefix of them, changes no value: whatever one of them superseded
 // comes before it in the list.
 func (s *Store) Spent(cutoff time.Time, load Loader) ([]ID, error) {
-	old := func(n *node) bool { return !n.written().After(cutoff) }
 	stands := func(n *node) bool { return n.live && !n.expired(cutoff) || Governing(n.kind) }
 	var spent []*node
 	for sl := range s.selected(new(Filter)) {
 		spent = append(spent, s.ledger.spent(sl, cutoff)...)
+		old := sl.settled(cutoff)
 		if !slices.ContainsFunc(sl.history, func(n *node) bool { return old(n) && !stands(n) }) {
 			continue
 		}
@@ -55,5 +55,34 @@ func (s *Store) Spent(cutoff time.Time, load Loader) ([]ID, error) {
 			}
 		}
 	}
-	return arrivalIDs(spent), nil
+	slices.SortFunc(spent, compareOrder)
+	return ids(spent), nil
+}
+
+// settled returns a test for the operations up to cutoff. It stops short of any
+// that a later Undo cancels or a later twin stands for, since what those come to
+// is not yet in the past.
+func (sl *slot) settled(cutoff time.Time) func(*node) bool {
+	var horizon *node
+	old := func(n *node) bool {
+		return !n.written().After(cutoff) && (horizon == nil || compareOrder(n, horizon) < 0)
+	}
+	var reachingBack []*node
+	for _, n := range sl.history {
+		if !n.follows() && n.first() {
+			reachingBack = append(reachingBack, n)
+		}
+	}
+	slices.SortFunc(reachingBack, compareOrder)
+	for _, n := range slices.Backward(reachingBack) {
+		if old(n) {
+			break
+		}
+		for _, x := range append(n.cancelled(), n.copies()...) {
+			if old(x) {
+				horizon = x
+			}
+		}
+	}
+	return old
 }

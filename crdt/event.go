@@ -44,6 +44,9 @@ type Change struct {
 	Event
 	// Standing is as of the time of delivery.
 	Standing
+	// Repeated marks a retry, made on another peer, of a change that came before.
+	// It is no new event, but takes the other's place, so the version changes.
+	Repeated bool `json:"repeated,omitempty"`
 	// Cursor resumes a watch on the same peer just after this change.
 	Cursor string `json:"cursor"`
 }

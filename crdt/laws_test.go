@@ -12,33 +12,57 @@ import (
 	"github.com/factmesh/factmesh/internal/laws"
 )
 
-var suite = laws.Suite[*driver, event]{
-	New:   func() *driver { return newDriver() },
-	Apply: (*driver).apply,
-	View:  observe,
-	Needs: needs,
-	Model: predict,
+func suite(r rules) laws.Suite[*driver, event] {
+	return laws.Suite[*driver, event]{
+		New:   func() *driver { return newDriver() },
+		Apply: (*driver).apply,
+		View:  r.observe,
+		Needs: needs,
+		Model: r.predict,
+	}
 }
 
 func TestLaws(t *testing.T) {
 	for name, g := range map[string]generator{
-		"honest":    {slots: 3},
-		"retries":   {slots: 1, retries: 50},
-		"verdicts":  {slots: 1, upsets: 25},
-		"dishonest": {slots: 2, lies: 60},
-		"all":       {slots: 2, retries: 30, upsets: 15, lies: 25},
+		"honest":      {slots: 3},
+		"retries":     {slots: 1, retries: 50},
+		"verdicts":    {slots: 1, upsets: 25},
+		"dishonest":   {slots: 2, lies: 60},
+		"undos":       {slots: 1, undos: 40, retries: 20, upsets: 15},
+		"false undos": {slots: 1, undos: 50, retries: 50, lies: 50},
+		"all":         {slots: 2, retries: 30, upsets: 15, lies: 25, undos: 15},
 	} {
 		t.Run(name, func(t *testing.T) {
-			s := suite
-			s.Generate = g.history
+			s := suite(rules{})
+			s.Generate, s.SharedBy = g.history, 2
 			s.Check(t)
+		})
+	}
+}
+
+// The model gives every slot with claims a winner or a dispute, so a store that
+// matches it does too.
+func TestEveryStrategyInAnyOrder(t *testing.T) {
+	for name, r := range rulebooks {
+		t.Run(name, func(t *testing.T) {
+			s := suite(r)
+			s.SharedBy = 4
+			s.Generate = generator{slots: 1, retries: 10, upsets: 5, undos: 5, rivals: 70}.history
+			s.Check(t)
+
+			// Three agents and a double tie in everything but their IDs.
+			tie := []event{step(1, 'A', delta.Write, "x"), step(2, 'B', delta.Write, "y"), step(3, 'C', delta.Write, "z"), step(4, 'A', delta.Write, "y")}
+			for i := range tie {
+				tie[i].stamp, tie[i].ops[0].source = 1, "sensor"
+			}
+			s.CheckEveryOrder(t, tie)
 		})
 	}
 }
 
 // generator plays three peers that write and now and then hear from each other.
 // Its rates are percentages of operations.
-type generator struct{ slots, retries, upsets, lies int }
+type generator struct{ slots, retries, upsets, lies, undos, rivals int }
 
 func pick[T any](r *rand.Rand, from ...T) T { return from[r.IntN(len(from))] }
 
@@ -62,10 +86,18 @@ func (g generator) history(r *rand.Rand) (history []event) {
 		e := event{id: deltaID(r.Int()), author: pick[byte](r, 'A', 'A', 'B', 'C'), stamp: pick[int64](r, 1, 1, 2, 3, 99)}
 		for i := range pick(r, 1, 1, 1, 2, 3) {
 			o := g.op(r)
-			if chance(g.retries) {
+			own := newModel(append(slices.Clip(held[peer]), e)).where(func(x *modelOp) bool { return x.author == e.author || chance(g.lies) })
+			if len(own) > 0 && chance(g.undos) {
+				target := pick(r, own...)
+				o = op{kind: delta.Undo, subject: target.subject, undoes: &target.id, links: []crdt.ID{target.id}}
+			}
+			if chance(g.retries) && (o.kind != delta.Undo || g.lies > 0) {
 				o.key = pick(r, "j1", "k1", "k2")
 				if first, ok := keyed[o.key]; ok && !chance(g.lies) {
 					o = first
+					if o.links = nil; o.undoes != nil {
+						o.links = []crdt.ID{*o.undoes}
+					}
 				}
 				keyed[o.key] = o
 			}
@@ -85,6 +117,9 @@ func (g generator) history(r *rand.Rand) (history []event) {
 			for counts := o.void; chance(g.upsets); counts = !counts {
 				later = append(later, event{target: id, ruling: len(later) + 1, counts: counts})
 			}
+			for erased := true; chance(g.upsets); erased = !erased {
+				later = append(later, event{target: id, erasure: len(later) + 1, erased: erased})
+			}
 			e.ops, made = append(e.ops, o), append(made, id)
 		}
 		history, held[peer] = append(history, e), append(held[peer], e)
@@ -95,9 +130,13 @@ func (g generator) history(r *rand.Rand) (history []event) {
 func (g generator) op(r *rand.Rand) op {
 	o := op{subject: pick(r, subjects[:g.slots]...), kind: pick(r,
 		delta.Write, delta.Write, delta.Write, delta.Write, delta.Add, delta.Add, delta.Add,
-		delta.Remove, delta.Correct, delta.Retract, delta.Delete)}
+		delta.Remove, delta.Correct, delta.Retract, delta.Delete, delta.Append)}
+	if r.IntN(100) < g.rivals {
+		o.kind = delta.Write
+	}
 	if o.kind != delta.Retract && o.kind != delta.Delete {
-		o.object, o.tenths, o.expires = pick(r, "x", "y", "z"), pick(r, 5, 5, 9), pick[int64](r, 0, 0, 0, 2, 3)
+		o.object, o.tenths, o.expires = pick(r, "x", "x", " X", "y", "z"), pick(r, 5, 5, 9, 10), pick[int64](r, 0, 0, 0, 2, 3)
+		o.source, o.observed = pick(r, "", "sensor"), pick[int64](r, 0, 0, 1, 2)
 	}
 	return o
 }
@@ -123,13 +162,23 @@ func step(n int, author byte, kind delta.Kind, object string, seen ...int) event
 	return event{id: deltaID(n), author: author, stamp: int64(n), ops: []op{o}}
 }
 
+func undo(n int, author byte, target int) event {
+	e := step(n, author, delta.Undo, "", target)
+	e.ops[0].undoes = &e.ops[0].links[0]
+	return e
+}
+
+func erases(n, erasure int, erased bool) event {
+	return event{target: crdt.ID{Delta: deltaID(n)}, erasure: erasure, erased: erased}
+}
+
 func keyed(key string, e event) event {
 	e.ops[0].key = key
 	return e
 }
 
 func in2099(e event) event {
-	e.stamp = time.Date(2099, 1, 1, 0, 0, 0, 0, time.UTC).UnixMicro()
+	e.stamp = time.Date(2099, 1, 1, 0, 0, 0, 0, time.UTC).Unix()
 	return e
 }
 
@@ -163,12 +212,24 @@ func TestStoriesInEveryOrder(t *testing.T) {
 			[]event{in2099(step(1, 'A', write, "future")), step(2, 'B', correct, "now", 1)}},
 		{"deleting one copy of a retry deletes both", "",
 			[]event{keyed("k1", step(1, 'A', write, "x")), keyed("k1", step(2, 'A', write, "x")), step(3, 'B', del, "", 2)}},
+		{"an undone correction gives every claim back", "b>a",
+			[]event{step(1, 'A', write, "a"), step(2, 'B', write, "b"), step(3, 'C', correct, "c", 1, 2), undo(4, 'C', 3)}},
+		{"a redo brings the deletion back, but not over a concurrent write", "b",
+			[]event{step(1, 'A', write, "a"), step(2, 'A', del, "", 1), undo(3, 'A', 2), undo(4, 'A', 3), step(5, 'B', write, "b", 3)}},
+		{"only its author undoes an operation", "a", []event{step(1, 'A', write, "a"), undo(2, 'B', 1)}},
+		{"undoing one copy of a retry undoes both", "",
+			[]event{keyed("k1", step(1, 'A', write, "x")), keyed("k1", step(2, 'A', write, "x")), undo(3, 'A', 2)}},
+		{"undos that share a tag are redone one by one", "x", []event{step(1, 'A', write, "x"),
+			keyed("k1", undo(2, 'A', 1)), keyed("k1", undo(3, 'A', 1)), undo(4, 'A', 2), undo(5, 'A', 3)}},
+		{"a claim that comes back from an erasure without its undo stands", "x",
+			[]event{step(1, 'A', write, "x"), undo(2, 'A', 1), erases(1, 1, true), erases(2, 2, true), erases(1, 3, false)}},
+		{"equal entries both stand", "x x", []event{step(1, 'A', delta.Append, "x"), step(2, 'A', delta.Append, "x", 1)}},
 		{"two writes retried in opposite orders leave one", "y", []event{
 			keyed("j1", step(1, 'A', write, "x")), keyed("k1", step(2, 'A', write, "y", 1)),
 			keyed("k1", step(3, 'A', write, "y")), keyed("j1", step(4, 'A', write, "x", 3))}},
 	} {
 		t.Run(tc.name, func(t *testing.T) {
-			suite.CheckEveryOrder(t, tc.history)
+			suite(rules{}).CheckEveryOrder(t, tc.history)
 			var rows []string
 			for row := range newDriver(tc.history...).Rows(at(0), crdt.Filter{}) {
 				for _, rival := range row.Rivals {

@@ -12,6 +12,7 @@ import (
 
 	"github.com/factmesh/factmesh/crdt"
 	"github.com/factmesh/factmesh/eventlog/delta"
+	"github.com/factmesh/factmesh/hlc"
 )
 
 // Stores are compared on these slots, at times before, at and after each expiry.
@@ -20,21 +21,32 @@ var (
 	moments  = []int64{1, 2, 3}
 )
 
-// observe returns all that can be read from a store, a line for each row.
-func observe(d *driver) any {
+func readRows(d *driver, v crdt.View) (lines []string) {
+	for row := range d.Rows(v, crdt.Filter{}) {
+		var rivals, agreeing []string
+		for _, c := range row.Rivals {
+			rivals = append(rivals, short(c.ID))
+		}
+		for _, c := range row.Agreeing {
+			agreeing = append(agreeing, short(c.ID))
+		}
+		lines = append(lines, fmt.Sprintln(row.Subject, row.Object, row.Many, row.Dispute != "", short(row.ID), row.Version, rivals, agreeing))
+	}
+	return lines
+}
+
+// observe returns all that can be read from a store: for each moment its rows,
+// their count, its conflicts, and a replay of the operations stamped up to then.
+func (r rules) observe(d *driver) any {
 	var lines []string
 	for _, now := range moments {
-		for row := range d.Rows(at(now), crdt.Filter{}) {
-			var rivals, agreeing []string
-			for _, c := range row.Rivals {
-				rivals = append(rivals, short(c.ID))
-			}
-			for _, c := range row.Agreeing {
-				agreeing = append(agreeing, short(c.ID))
-			}
-			lines = append(lines, fmt.Sprintln(row.Subject, row.Object, row.Many, short(row.ID), row.Version, rivals, agreeing))
+		v := r.at(now)
+		lines = append(append(lines, readRows(d, v)...), fmt.Sprintln("count", d.Count(v)))
+		for c := range d.Conflicts(v, crdt.Filter{}) {
+			lines = append(lines, fmt.Sprintln(c.Subject, "conflict", c.Type))
 		}
-		lines = append(lines, fmt.Sprintln("count", d.Count(at(now))))
+		v.Past = &crdt.Past{Load: d.load, Includes: func(_ crdt.ID, stamp hlc.Timestamp) bool { return stamp.Wall <= now*1e6 }}
+		lines = append(append(lines, "replay\n"), readRows(d, v)...)
 	}
 	for _, subject := range subjects {
 		var tips []string
@@ -54,6 +66,7 @@ type modelOp struct {
 	author        byte
 	stamp, latest int64
 	depth         int
+	future        bool // in a replay
 	direct, past  map[*modelOp]bool
 }
 
@@ -78,7 +91,9 @@ func newModel(history []event) model {
 			}
 			byID[x.id] = x
 		}
-		if x := byID[e.target]; x != nil && e.ruling == 0 {
+		if x := byID[e.target]; x != nil && e.erasure > 0 {
+			x.erased = e.erased
+		} else if x != nil && e.ruling == 0 {
 			x.locked = false
 		} else if x != nil {
 			x.void = !e.counts
@@ -102,24 +117,48 @@ func inScope(by, claim *modelOp) bool {
 	own, added := by.author == claim.author, claim.kind == delta.Add
 	switch by.kind {
 	case delta.Write:
-		return own && !added
+		return own && claim.written()
 	case delta.Add:
 		return own && added && by.object == claim.object
 	case delta.Remove:
 		return added && by.object == claim.object
 	case delta.Retract:
 		return own
+	case delta.Append, delta.Undo:
+		return false
 	}
 	return true
 }
 
-// live returns the claims that nothing has superseded, best first.
-func (m model) live(subject string) model {
-	counting := m.where(func(x *modelOp) bool { return x.subject == subject && !x.void && !x.locked })
-	effective := counting.where(func(x *modelOp) bool {
+// readable returns the operations in a slot whose content is at hand.
+func (m model) readable(subject string) model {
+	return m.where(func(x *modelOp) bool { return x.subject == subject && !x.locked && !x.erased })
+}
+
+// effective returns those that count, are the first of their copies, and are not undone.
+func (m model) effective(subject string) model {
+	readable := m.readable(subject)
+	counting := readable.where(func(x *modelOp) bool { return !x.void && !x.future })
+	var stands func(x *modelOp) bool
+	stands = func(x *modelOp) bool {
+		for _, u := range counting {
+			for named := range u.direct {
+				// An undo cancels every copy of an operation, but only the very undo that it names.
+				if u.kind == delta.Undo && named.id == *u.undoes && named.author == u.author && slices.Contains(readable, named) &&
+					(named == x || x.kind != delta.Undo && named.kind != delta.Undo && same(named, x)) && stands(u) {
+					return false
+				}
+			}
+		}
 		return !slices.ContainsFunc(counting, func(y *modelOp) bool { return same(x, y) && order(y, x) < 0 })
-	})
-	live := effective.where(func(x *modelOp) bool {
+	}
+	return counting.where(stands)
+}
+
+// live returns the claims that nothing has superseded.
+func (m model) live(subject string) model {
+	effective := m.effective(subject)
+	return effective.where(func(x *modelOp) bool {
 		for _, by := range effective {
 			for seen := range by.past {
 				if by != x && same(seen, x) && inScope(by, x) {
@@ -127,10 +166,8 @@ func (m model) live(subject string) model {
 				}
 			}
 		}
-		return x.kind == delta.Write || x.kind == delta.Correct || x.kind == delta.Add
+		return x.written() || x.kind == delta.Add || x.kind == delta.Append
 	})
-	slices.SortFunc(live, func(a, b *modelOp) int { return cmp.Or(cmp.Compare(b.tenths, a.tenths), order(b, a)) })
-	return live
 }
 
 func (m model) version() crdt.Version {
@@ -145,49 +182,28 @@ func (m model) version() crdt.Version {
 	return crdt.Version(hex.EncodeToString(sum[:]))
 }
 
-func (m model) rows(subject string, now int64) (lines []string) {
-	live := m.live(subject)
-	row := func(top *modelOp, beside model) {
-		var rivals, agreeing []string
-		shown := model{top}
-		for _, x := range beside {
-			if slices.ContainsFunc(shown, func(y *modelOp) bool { return y.author == x.author && y.object == x.object }) {
-				continue
-			}
-			if shown = append(shown, x); x.object == top.object {
-				agreeing = append(agreeing, short(x.id))
-			} else {
-				rivals = append(rivals, short(x.id))
-			}
-		}
-		lines = append(lines, fmt.Sprintln(subject, top.object, top.kind == delta.Add, short(top.id), live.version(), rivals, agreeing))
-	}
-	current := live.where(func(x *modelOp) bool { return x.expires == 0 || now < x.expires })
-	written := ""
-	if register := current.where(func(x *modelOp) bool { return x.kind != delta.Add }); len(register) > 0 {
-		written = register[0].object
-		row(register[0], current.where(func(x *modelOp) bool { return x.kind != delta.Add || x.object == written }))
-	}
-	values := map[string]model{}
-	for _, x := range current.where(func(x *modelOp) bool { return x.kind == delta.Add && x.object != written }) {
-		values[x.object] = append(values[x.object], x)
-	}
-	for _, value := range slices.Sorted(maps.Keys(values)) {
-		row(values[value][0], values[value])
-	}
-	return lines
-}
-
 // predict returns what observe should.
-func predict(history []event) any {
-	m := newModel(history)
+func (r rules) predict(history []event) any {
+	m, then := newModel(history), newModel(history)
 	var lines []string
 	for _, now := range moments {
 		before := len(lines)
 		for _, subject := range subjects {
-			lines = append(lines, m.rows(subject, now)...)
+			lines = append(lines, r.rows(m, subject, now)...)
 		}
 		lines = append(lines, fmt.Sprintln("count", len(lines)-before))
+		for _, subject := range subjects {
+			if kind := r.conflict(m, subject, now); kind != "" {
+				lines = append(lines, fmt.Sprintln(subject, "conflict", kind))
+			}
+		}
+		for _, x := range then {
+			x.future = x.stamp > now
+		}
+		lines = append(lines, "replay\n")
+		for _, subject := range subjects {
+			lines = append(lines, r.rows(then, subject, now)...)
+		}
 	}
 	for _, subject := range subjects {
 		var tips []string
@@ -200,7 +216,7 @@ func predict(history []event) any {
 }
 
 func (m model) tips(subject string) model {
-	readable := m.where(func(x *modelOp) bool { return x.subject == subject && !x.locked })
+	readable := m.readable(subject)
 	return readable.where(func(x *modelOp) bool {
 		return !slices.ContainsFunc(readable, func(y *modelOp) bool { return y.direct[x] })
 	})

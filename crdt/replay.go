@@ -53,11 +53,17 @@ func (n *node) fresh() *node {
 	return &c
 }
 
-// among is fresh, for a fold that has only the twins that include picks.
+// among is fresh, for a fold in which the twins that include leaves out are void.
 func (n *node) among(include func(*node) bool) *node {
 	c := n.fresh()
 	if n.twinned() {
-		c.twins = &twins{nodes: slices.DeleteFunc(slices.Clone(n.twins.nodes), func(t *node) bool { return !include(t) })}
+		c.twins = &twins{nodes: slices.Clone(n.twins.nodes)}
+		for i, t := range c.twins.nodes {
+			if !include(t) {
+				c.twins.nodes[i] = t.fresh()
+				c.twins.nodes[i].counts = false
+			}
+		}
 	}
 	return c
 }

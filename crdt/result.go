@@ -68,7 +68,12 @@ func (s *Store) Result(v View, id ID, c *Content) Result {
 		return s.clerk(v).resultOf(id, c.Slot)
 	}
 	j := s.judge(&v, s.slots[c.Slot])
-	res := j.result(s.node(id), c)
+	n := s.node(id)
+	if n.kind != c.Kind { // A retry, under rules that have changed since the first try.
+		first := *c
+		first.Kind, c = n.kind, &first
+	}
+	res := j.result(n, c)
 	res.ID = id
 	return res
 }
@@ -103,9 +108,14 @@ func (j *judge) result(n *node, c *Content) Result {
 		res.ConflictType = j.conflict()
 	}
 	res.Conflict = res.ConflictType != ""
-	if c.Claims() {
+	switch {
+	case !n.counts: // Only a retry can be told this, or the next.
+		res.Resolution = Resolution{Reject, "the first operation under this idempotency key is void or erased: use a new key"}
+	case n.undone:
+		res.Resolution = Resolution{KeepExisting, "the operation has been undone"}
+	case c.Claims():
 		res.Resolution = j.ofClaim(n, top, c)
-	} else {
+	default:
 		res.Resolution = j.ofRemoval(top, c)
 	}
 	res.Won = res.Resolution.Action != KeepExisting && res.Resolution.Action != Reject

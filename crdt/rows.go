@@ -205,10 +205,7 @@ func (sl *slot) countFixed() (count int) {
 	if sl.set != nil {
 		count = sl.set.Len()
 	}
-	if len(sl.register) > 0 && len(sl.tags(sl.register[0].object)) == 0 {
-		count++
-	}
-	return count
+	return count + len(sl.register)
 }
 
 func (j *judge) registerRow() Row {

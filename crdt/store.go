@@ -199,7 +199,8 @@ func (s *Store) untally(sl *slot) {
 }
 
 func (sl *slot) varies() bool {
-	return sl.expiring > 0 || len(sl.register) > 1 || sl.outlivedDelete() != nil
+	return sl.expiring > 0 || len(sl.register) > 1 || sl.outlivedDelete() != nil ||
+		len(sl.register) == 1 && len(sl.tags(sl.register[0].object)) > 0 // They share a row, unless the claim is in dispute.
 }
 
 // Count returns the number of rows.

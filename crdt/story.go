@@ -4,106 +4,7 @@ import (
 	"cmp"
 	"slices"
 	"time"
-
-	"github.com/factmesh/factmesh/eventlog/delta"
 )
-
-// History returns every operation on the slots that f selects, dead and void
-// ones too, in order of arrival.
-func (s *Store) History(f Filter) []ID {
-	var nodes []*node
-	for sl := range s.selected(&f) {
-		nodes = append(nodes, sl.history...)
-	}
-	return arrivalIDs(nodes)
-}
-
-func arrivalIDs(nodes []*node) []ID {
-	slices.SortFunc(nodes, compareArrival)
-	ids := make([]ID, len(nodes))
-	for i, n := range nodes {
-		ids[i] = n.id()
-	}
-	return ids
-}
-
-// Narrate sets Action and Previous on events that count. It replays their slots
-// in the order that every peer agrees on, under the strategy of today.
-func (s *Store) Narrate(v View, events []*Event, load Loader) error {
-	var slots []*slot
-	wanted := map[*slot]map[*node]*Event{}
-	for _, e := range events {
-		n := s.node(e.ID)
-		if e.Action = Deleted; claims(n.kind) {
-			e.Action = Created
-		}
-		if Governing(n.kind) {
-			s.clerk(v).narrate(n, e)
-			continue
-		}
-		if len(n.slot.history) == 1 || n.kind == delta.Add || n.kind == delta.Append || n.kind == delta.Remove {
-			continue
-		}
-		if wanted[n.slot] == nil {
-			slots, wanted[n.slot] = append(slots, n.slot), map[*node]*Event{}
-		}
-		wanted[n.slot][n] = e
-	}
-	for _, sl := range slots {
-		if err := s.narrateSlot(v, sl, wanted[sl], load); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-func (s *Store) narrateSlot(v View, sl *slot, wanted map[*node]*Event, load Loader) error {
-	then := &slot{Slot: sl.Slot, partial: true}
-	// An undo or a twin calls for a refold, which waits until an event needs it.
-	stale := false
-	look := func() (j judge, err error) {
-		if stale {
-			err, stale = then.refold(load), false
-		}
-		err = cmp.Or(err, then.fill(then.register, load))
-		return s.judge(&v, then), err
-	}
-	for _, n := range slices.SortedFunc(slices.Values(sl.history), compareOrder) {
-		if len(wanted) == 0 {
-			break
-		}
-		e, own := wanted[n], false
-		if e != nil {
-			v.Now = e.Time
-			before, err := look()
-			if err != nil {
-				return err
-			}
-			e.Previous = before.claimOrNil(before.winner)
-			own = slices.ContainsFunc(before.claims, func(x *node) bool { return x.origin.author == n.origin.author })
-		}
-		c := n.fresh()
-		c.counts = c.counts && n.kind != delta.Add && n.kind != delta.Append && n.kind != delta.Remove // Only the register is told of.
-		then.history = append(then.history, c)
-		if stale = stale || !n.follows(); !stale {
-			then.step(c, &Content{Kind: c.kind})
-		}
-		if e == nil {
-			continue
-		}
-		delete(wanted, n)
-		after, err := look()
-		switch {
-		case err != nil:
-			return err
-		case after.winner == c && e.Previous != nil && e.Previous.Author != n.origin.author && e.Previous.Object != c.object:
-			e.Action = Superseded
-		case own && competes(n.kind), n.kind == delta.Undo:
-			e.Action = Updated
-		}
-	}
-	return nil
-}
 
 // State is where a claim stands in its slot.
 type State string
@@ -193,7 +94,9 @@ func (j *judge) summary() string {
 		return j.explain(j.bestAgainst(j.winner))
 	case kind != "":
 		return j.describeConflict(kind).Resolution.Rationale
-	case len(j.survivors()) == 0:
+	case j.dispute != "":
+		return j.dispute
+	case !j.anySurvivor():
 		return "no claim stands"
 	}
 	return "no claim disagrees"

@@ -81,3 +81,21 @@ func (n *node) first() bool {
 		return t.counts && t.slot == n.slot && compareOrder(t, n) < 0
 	})
 }
+
+// Copy describes an operation that counts, among the copies that retries made.
+// One that is alone is both the first and the earliest.
+type Copy struct {
+	// First is true of the one that has the effect, the same on every peer.
+	First bool
+	// Earliest is true of the one that arrived here before the others.
+	Earliest bool
+}
+
+// Copy describes the operation id.
+func (s *Store) Copy(id ID) Copy {
+	n := s.node(id)
+	if n == nil || !n.twinned() {
+		return Copy{true, true}
+	}
+	return Copy{n.first(), !slices.ContainsFunc(n.twins.nodes, func(t *node) bool { return t.counts && t.slot == n.slot && t.arrival < n.arrival })}
+}

@@ -25,14 +25,28 @@ func (n *node) target() *node {
 	return nil
 }
 
+// cancelled returns the target of n with its twins. An Undo is cancelled alone,
+// since a twin of it may come after n, and could otherwise cancel n in turn.
+func (n *node) cancelled() []*node {
+	target := n.target()
+	switch {
+	case target == nil:
+		return nil
+	case target.kind == delta.Undo:
+		return []*node{target}
+	}
+	return slices.DeleteFunc(slices.Clone(target.copies()), func(x *node) bool { return x.kind == delta.Undo })
+}
+
 // markUndone goes backwards, since only a later operation can undo an Undo.
 func (sl *slot) markUndone() {
 	undone := map[uint32]bool{}
 	for _, n := range slices.Backward(sl.history) {
-		if n.undone = undone[n.arrival]; n.effective() && n.target() != nil {
-			for _, x := range n.target().copies() {
-				undone[x.arrival] = x.kind != delta.Undo || x == n.target()
-			}
+		if n.undone = undone[n.arrival]; !n.effective() {
+			continue
+		}
+		for _, x := range n.cancelled() {
+			undone[x.arrival] = true
 		}
 	}
 	// A twin can arrive after the Undo of its original.

@@ -98,17 +98,27 @@ func (a *Agent) OnConflict(ctx context.Context, pattern string, hook func(crdt.C
 }
 
 func (w *Watcher) tellConflicts(ctx context.Context, hook func(crdt.Conflict)) error {
+	type slot struct{ namespace, subject, predicate string }
+	type state struct {
+		crdt.Version
+		crdt.ConflictType
+	}
 	// Changes that are read together may tell of one conflict.
-	told := map[crdt.Version]bool{}
+	told := map[slot]state{}
 	for {
 		change, err := w.Next(ctx)
 		if err != nil {
 			return err
 		}
-		if change.ConflictType == "" || told[change.Version] {
+		at := slot{change.Namespace, change.Subject, change.Predicate}
+		if change.ConflictType == "" {
+			delete(told, at) // An undo can open the very same conflict again.
 			continue
 		}
-		page, err := w.agent.Conflicts(ctx, ConflictQuery{Namespace: change.Namespace, Subject: change.Subject, Predicate: change.Predicate})
+		if told[at] == (state{change.Version, change.ConflictType}) {
+			continue
+		}
+		page, err := w.agent.Conflicts(ctx, ConflictQuery{Namespace: at.namespace, Subject: at.subject, Predicate: at.predicate})
 		if err != nil && !errors.Is(err, acl.ErrDenied) {
 			return err
 		}
@@ -116,8 +126,8 @@ func (w *Watcher) tellConflicts(ctx context.Context, hook func(crdt.Conflict)) e
 			clear(told)
 		}
 		for _, conflict := range page.Conflicts {
-			if !told[conflict.Version] {
-				told[conflict.Version] = true
+			if now := (state{conflict.Version, conflict.Type}); told[at] != now {
+				told[at] = now
 				hook(conflict)
 			}
 		}

@@ -91,6 +91,8 @@ func readEvent(lines *bufio.Reader) (fields map[string][]byte, whole bool) {
 func (a *app) printChange(c crdt.Change) {
 	what := describeEvent(&c.Event)
 	switch {
+	case c.Repeated:
+		what += "; a retry of an earlier change"
 	case c.Current != nil && c.Current.Object != c.Object:
 		what += "; now " + c.Current.Object
 	case c.Current == nil && c.ConflictType == crdt.ValueConflict && c.Op != "add":

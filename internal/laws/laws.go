@@ -44,12 +44,14 @@ type Suite[S, Op any] struct {
 	Merge func(into, from S)
 	// Model, if set, returns the view expected after the whole history.
 	Model func(history []Op) any
+	// SharedBy, if set, is how many suites divide the usual number of histories.
+	SharedBy uint64
 }
 
 // Check tests the laws on random histories.
 func (s Suite[S, Op]) Check(t T) {
 	t.Helper()
-	first, count := uint64(1), *histories
+	first, count := uint64(1), max(1, *histories/max(1, s.SharedBy))
 	if *onlySeed != 0 {
 		first, count = *onlySeed, 1
 	}

@@ -130,7 +130,12 @@ func (r *Replica) appendChanges(changes []crdt.Change, c acl.Caller, e *eventlog
 			}
 			event.Op = "void"
 		}
-		change := crdt.Change{Event: event, Cursor: r.cursorAt(at.Pos, at.Item, i+1)}
+		retry := facts.Copy(event.ID)
+		repeated := event.Void == "" && !retry.Earliest
+		if repeated && !retry.First {
+			continue
+		}
+		change := crdt.Change{Event: event, Repeated: repeated, Cursor: r.cursorAt(at.Pos, at.Item, i+1)}
 		if content != nil {
 			change.Standing = facts.Standing(view, event.ID, content)
 		}

@@ -17,6 +17,7 @@ import (
 	"github.com/factmesh/factmesh/eventlog"
 	"github.com/factmesh/factmesh/eventlog/delta"
 	"github.com/factmesh/factmesh/hlc"
+	"github.com/factmesh/factmesh/internal/limits"
 )
 
 // timeline orders deltas by stamp. It catches up with the log when it is read,
@@ -97,9 +98,11 @@ func (r *Replica) Events(c acl.Caller, f EventFilter, page Page) (events []crdt.
 	} else if page.Cursor != "" && r.graph.Get(after.Delta) == nil {
 		return nil, "", errBadCursor
 	}
+	var key delta.Author
+	byKey := key.UnmarshalText([]byte(f.Agent)) == nil
 	for e := range entries {
 		if !r.sees(c, f.Namespace, e) || f.Void && r.voided[e] == 0 ||
-			f.Agent != "" && f.Agent != r.policy.Name(e.Author) && f.Agent != e.Author.String() {
+			f.Agent != "" && f.Agent != r.policy.Name(e.Author) && (!byKey || key != e.Author) {
 			continue
 		}
 		o, err := r.open(e)
@@ -119,14 +122,37 @@ func (r *Replica) Events(c acl.Caller, f EventFilter, page Page) (events []crdt.
 			if !shown || f.Void && (content == nil || event.Void == "") {
 				continue
 			}
+			if facts, _ := r.facts(e.Namespace); event.Void == "" && !facts.Copy(event.ID).First {
+				continue // A retry is no event of its own. narrate returns the error.
+			}
 			if left.full() {
-				return events, encodeCursor(events[len(events)-1].ID), r.narrate(events)
+				return r.finishPage(events, page, true)
 			}
 			left.spend(len(event.Object))
 			events = append(events, event)
 		}
 	}
-	return events, "", r.narrate(events)
+	return r.finishPage(events, page, false)
+}
+
+// finishPage narrates events, and cuts the page short if their previous claims
+// make it too large.
+func (r *Replica) finishPage(events []crdt.Event, page Page, more bool) (_ []crdt.Event, next string, _ error) {
+	if err := r.narrate(events); err != nil {
+		return nil, "", err
+	}
+	left := budget{page.Limit, limits.PageBytes}
+	for i := 0; i < len(events) && page.Limit > 0; i++ {
+		if left.full() {
+			events, more = events[:i], true
+			break
+		}
+		left.spend(len(events[i].Object) + len(cmp.Or(events[i].Previous, &crdt.Claim{}).Object))
+	}
+	if more {
+		next = encodeCursor(events[len(events)-1].ID)
+	}
+	return events, next, nil
 }
 
 // candidates yields in order the deltas within f's times, starting at from if

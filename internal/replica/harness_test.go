@@ -24,7 +24,7 @@ const ns = "facts"
 // network is replicas in memory, between which a test carries deltas by hand.
 // Its clock stands still, so stamps tie.
 type network struct {
-	t      *testing.T
+	t      testing.TB
 	id     delta.ID
 	random *rand.ChaCha8
 	admin  *node
@@ -33,7 +33,7 @@ type network struct {
 // node is a replica that hosts one agent.
 type node struct {
 	*replica.Replica
-	t     *testing.T
+	t     testing.TB
 	agent *acl.Identity
 	cfg   replica.Config
 }
@@ -51,7 +51,7 @@ func check(err error) {
 	}
 }
 
-func newNetwork(t *testing.T) *network {
+func newNetwork(t testing.TB) *network {
 	w := &network{t: t, random: rand.NewChaCha8([32]byte{})}
 	founder, admin := must(acl.NewIdentity(w.random)), must(acl.NewIdentity(w.random))
 	id, credential, err := acl.Found(founder, admin.Key(), "admin", hlc.At(now()))
