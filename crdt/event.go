@@ -54,7 +54,7 @@ type Change struct {
 // Standing is the state of a slot, with fields as in Result.
 type Standing struct {
 	Current      *Claim       `json:"current"`
-	Version      Version      `json:"version"`
+	Version      Version      `json:"version,omitempty"`
 	ConflictType ConflictType `json:"conflict_type,omitempty"`
 }
 

@@ -5,6 +5,9 @@ import (
 	"crypto/sha256"
 	"iter"
 	"slices"
+	"strings"
+
+	"golang.org/x/text/unicode/norm"
 
 	"github.com/factmesh/factmesh/eventlog/delta"
 	"github.com/factmesh/factmesh/internal/limits"
@@ -41,6 +44,10 @@ func sortKey(object string) string {
 // Filter selects rows. An empty field matches everything.
 type Filter struct {
 	Slot
+	// SubjectPrefix keeps the subjects that begin with it.
+	SubjectPrefix string
+	// OnePerSubject keeps the first row of each subject, and does not visit the rest.
+	OnePerSubject bool
 	// After skips the rows up to and including it.
 	After Position
 	// Match, if set, picks among the rest.
@@ -68,10 +75,21 @@ func NewFilter(subject, predicate string) (f Filter, err error) {
 	return f, err
 }
 
+// Narrow sets SubjectPrefix as a caller gave it. White space at its end counts.
+func (f *Filter) Narrow(prefix string) error {
+	if f.SubjectPrefix = norm.NFC.String(prefix); prefix == "" {
+		return nil
+	}
+	return CheckText("subject_prefix", f.SubjectPrefix, limits.TermBytes)
+}
+
 // Rows yields the current values that f selects, in order.
 func (s *Store) Rows(v View, f Filter) iter.Seq[Row] {
 	if s.governed(&v) {
 		return s.clerk(v).rows(f)
+	}
+	if f.OnePerSubject {
+		return s.firstRows(v, f)
 	}
 	return func(yield func(Row) bool) {
 		for sl := range s.selected(&f) {
@@ -82,21 +100,35 @@ func (s *Store) Rows(v View, f Filter) iter.Seq[Row] {
 	}
 }
 
+func (s *Store) firstRows(v View, f Filter) iter.Seq[Row] {
+	f.OnePerSubject = false
+	return func(yield func(Row) bool) {
+		for rest, found := f, true; found; {
+			// No subject lies between this one and the last.
+			rest.After, found = Position{Slot: Slot{Subject: rest.After.Subject + "\x00"}}, false
+			for row := range s.Rows(v, rest) {
+				rest.After.Subject, found = row.Subject, yield(row)
+				break
+			}
+		}
+	}
+}
+
 // selected yields the slots that f's names and position allow, in order.
 func (s *Store) selected(f *Filter) iter.Seq[*slot] {
 	return func(yield func(*slot) bool) {
 		if f.Subject != "" && f.Predicate != "" {
-			if sl := s.slots[f.Slot]; sl != nil && sl.Compare(f.After.Slot) >= 0 {
+			if sl := s.slots[f.Slot]; sl != nil && sl.Compare(f.After.Slot) >= 0 && strings.HasPrefix(sl.Subject, f.SubjectPrefix) {
 				yield(sl)
 			}
 			return
 		}
-		start := Slot{Subject: f.Subject}
+		start := Slot{Subject: max(f.Subject, f.SubjectPrefix)}
 		if start.Compare(f.After.Slot) < 0 {
 			start = f.After.Slot
 		}
 		for sl := range s.order.from(start) {
-			if f.Subject != "" && sl.Subject != f.Subject {
+			if f.Subject != "" && sl.Subject != f.Subject || !strings.HasPrefix(sl.Subject, f.SubjectPrefix) {
 				return
 			}
 			if (f.Predicate == "" || sl.Predicate == f.Predicate) && !yield(sl) {

@@ -159,6 +159,10 @@ func (a *Agent) Get(ctx context.Context, ns, subject, predicate string) ([]crdt.
 // Query selects current values. Only Namespace is needed.
 type Query struct {
 	Namespace, Subject, Predicate string
+	// SubjectPrefix keeps the subjects that begin with it, and OnePerSubject the
+	// first value of each. Neither pays for what it leaves out.
+	SubjectPrefix string
+	OnePerSubject bool
 	// Words keeps the values that hold every one of them, as Search compares
 	// words. It looks through the whole namespace; Search does not have to.
 	Words string
@@ -198,6 +202,7 @@ func (a *Agent) List(ctx context.Context, q Query) (FactPage, error) {
 			return FactPage{}, err
 		}
 		filter, err := crdt.NewFilter(q.Subject, q.Predicate)
+		filter.OnePerSubject, err = q.OnePerSubject, cmp.Or(err, filter.Narrow(q.SubjectPrefix))
 		if filter.Vectors = q.Vectors; err == nil && q.Words != "" {
 			if err = crdt.CheckText("query", q.Words, limits.QueryBytes); err == nil {
 				filter.Match = search.Words(q.Words)

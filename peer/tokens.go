@@ -42,6 +42,9 @@ type TokenOptions struct {
 	Life time.Duration
 	// Within narrows it to the rights that both the agent and these have.
 	Within *acl.Permissions
+	// Local returns the agent's local token and makes none, so that a program
+	// that asks on every start leaves nothing behind. It cannot be restricted.
+	Local bool
 }
 
 type tokenRecord struct {
@@ -148,6 +151,12 @@ func (a *Agent) NewToken(ctx context.Context, agent string, opts TokenOptions) (
 		}
 		if err = cmp.Or(a.manages(record.Key), err); err != nil {
 			return "", err
+		}
+		if opts.Local {
+			if opts != (TokenOptions{Local: true}) {
+				return "", crdt.Invalid("local", "cannot go with expires or within")
+			}
+			return p.keys.Load().token(h.localTokenID()), nil
 		}
 		if opts.Life < 0 {
 			return "", crdt.Invalid("expires", "is %v, and must not be negative", opts.Life)

@@ -126,3 +126,12 @@ func TestTheManualListsEveryCode(t *testing.T) {
 		}
 	}
 }
+
+func TestAskingForALocalTokenMakesNone(t *testing.T) {
+	s := serve(t)
+	r := s.agent("research", writesFacts)
+	local := obj{"agent": "research", "local": true}
+	equal(t, "token", into[NewToken](s.ok("POST /api/tokens", local)).Token, must(peer.LocalToken(s.dir, "research")))
+	r.refused(403, "denied", "POST /api/tokens", local)
+	s.refused(422, "invalid", "POST /api/tokens", obj{"local": true, "expires": "1h"})
+}

@@ -116,11 +116,13 @@ func (a *api) batch(ctx context.Context, as *peer.Agent, in *BatchRequest) (repl
 }
 
 type factQuery struct {
-	Namespace string `query:"namespace" required:"true"`
-	Subject   string `query:"subject"`
-	Predicate string `query:"predicate"`
-	At        string `query:"at" doc:"Read the past: an RFC 3339 time, or an event's ID."`
-	State     string `query:"state" doc:"In a governed namespace: all, or some of proposed, validated, under_review, superseded and withdrawn, with commas between."`
+	Namespace     string `query:"namespace" required:"true"`
+	Subject       string `query:"subject"`
+	Predicate     string `query:"predicate"`
+	SubjectPrefix string `query:"subject_prefix" doc:"Only the subjects that begin with this."`
+	OnePerSubject bool   `query:"one_per_subject" doc:"Only the first value of each subject, to list subjects."`
+	At            string `query:"at" doc:"Read the past: an RFC 3339 time, or an event's ID."`
+	State         string `query:"state" doc:"In a governed namespace: all, or some of proposed, validated, under_review, superseded and withdrawn, with commas between."`
 	Paging
 }
 
@@ -129,5 +131,8 @@ func listFacts(ctx context.Context, as *peer.Agent, in *factQuery) (peer.FactPag
 	if err != nil {
 		return peer.FactPage{}, err
 	}
-	return as.List(ctx, peer.Query{Namespace: in.Namespace, Subject: in.Subject, Predicate: in.Predicate, At: at, States: states(in.State), Limit: in.Limit, Cursor: in.Cursor})
+	return as.List(ctx, peer.Query{
+		Namespace: in.Namespace, Subject: in.Subject, Predicate: in.Predicate, SubjectPrefix: in.SubjectPrefix, OnePerSubject: in.OnePerSubject,
+		At: at, States: states(in.State), Limit: in.Limit, Cursor: in.Cursor,
+	})
 }

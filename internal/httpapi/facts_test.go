@@ -189,3 +189,33 @@ func TestFullDisk(t *testing.T) {
 	store.full.Store(false)
 	s.ok("POST /api/facts", fact("a", "p", "3"))
 }
+
+func TestListBySubjectPrefix(t *testing.T) {
+	s := serve(t)
+	for _, slot := range []string{"a/ 1", "a/ 2", "a/\x00 1", "a/gone 1", "a/x 1", "a/x 2", "a/é 1", "a 1", "a0 1"} {
+		subject, predicate, _ := strings.Cut(slot, " ")
+		s.ok("POST /api/facts", fact(subject, predicate, "v"))
+	}
+	s.ok("POST /api/facts/delete", fact("a/gone", "1", ""))
+	for query, want := range map[string]string{
+		"subject_prefix=a/":                            "a/1 a/2 a/\x001 a/x1 a/x2 a/é1 ",
+		"subject_prefix=a/e%CC%81":                     "a/é1 ",
+		"subject_prefix=a/&predicate=2":                "a/2 a/x2 ",
+		"subject_prefix=a/&subject=a0&predicate=1":     "",
+		"subject_prefix=a/&subject=a":                  "",
+		"subject_prefix=a/&one_per_subject=true":       "a/1 a/\x001 a/x1 a/é1 ",
+		"one_per_subject=true":                         "a1 a/1 a/\x001 a/x1 a/é1 a01 ",
+		"one_per_subject=true&subject=a/x&predicate=2": "a/x2 ",
+	} {
+		for _, limit := range []string{"1", "1000"} {
+			var got string
+			for page, pages := (peer.FactPage{}), 0; pages == 0 || page.Next != "" && pages < 10; pages++ {
+				page = into[peer.FactPage](s.ok("GET /api/facts?namespace=facts&"+query+"&limit="+limit+"&cursor="+page.Next, nil))
+				for _, row := range page.Facts {
+					got += row.Subject + row.Predicate + " "
+				}
+			}
+			equal(t, query+" by "+limit, got, want)
+		}
+	}
+}

@@ -110,11 +110,21 @@ func (s *site) open(ctx context.Context, request string, body any) *http.Respons
 
 var transport = new(http.Transport)
 
+// read returns the body of a reply, which must be as the OpenAPI document says.
+func (s *site) read(res *http.Response) []byte {
+	s.t.Helper()
+	data := must(io.ReadAll(res.Body))
+	if err := theDocument().checkReply(res, data); err != nil {
+		s.t.Errorf("%s: the reply is outside its schema: %.300v\n%.300s", res.Request.URL.Path, err, data)
+	}
+	return data
+}
+
 // ok returns the body of a request that must succeed.
 func (s *site) ok(request string, body any) []byte {
 	s.t.Helper()
 	res := s.open(s.t.Context(), request, body)
-	data := must(io.ReadAll(res.Body))
+	data := s.read(res)
 	if res.StatusCode != http.StatusOK {
 		s.t.Fatalf("%s: %s: %s", request, res.Status, data)
 	}
@@ -125,7 +135,7 @@ func (s *site) ok(request string, body any) []byte {
 func (s *site) refused(status int, code, request string, body any) Problem {
 	s.t.Helper()
 	res := s.open(s.t.Context(), request, body)
-	data := must(io.ReadAll(res.Body))
+	data := s.read(res)
 	p := into[Problem](data)
 	if res.StatusCode != status || p.Status != status || p.Code != code || p.Title == "" || p.Detail == "" || len(p.Detail) > 1000 ||
 		res.Header.Get("Content-Type") != "application/problem+json" {

@@ -18,6 +18,7 @@ import (
 // type, so that a route needs no tags for either.
 
 const (
+	schemaPrefix  = "#/components/schemas/"
 	hashPattern   = `[0-9a-fA-F]{64}`
 	numberPattern = `([0-9]+\.?[0-9]*|\.[0-9]+)`
 )
@@ -33,6 +34,7 @@ var grammars = map[reflect.Type]grammar{
 	reflect.TypeFor[crdt.ID]():       {hashPattern + `\.[0-9]+`, "An operation's ID."},
 	reflect.TypeFor[delta.ID]():      {hashPattern, "A SHA-256 hash."},
 	reflect.TypeFor[delta.Author]():  {hashPattern, "An agent's public key."},
+	reflect.TypeFor[crdt.Version]():  {`none|[0-9a-f]{32}`, "A slot's version."},
 	reflect.TypeFor[crdt.Duration](): durationGrammar,
 	reflect.TypeFor[Duration]():      durationGrammar,
 }
@@ -49,7 +51,7 @@ func makeExact(spec *huma.OpenAPI) {
 		}
 	}
 	for name, object := range schemas.Map() {
-		for property, field := range jsonFields(schemas.TypeFromRef("#/components/schemas/" + name)) {
+		for property, field := range jsonFields(schemas.TypeFromRef(schemaPrefix + name)) {
 			s, ok := object.Properties[property]
 			if !ok {
 				continue

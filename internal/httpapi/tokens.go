@@ -36,6 +36,7 @@ type TokenRequest struct {
 	Agent   string           `json:"agent,omitempty" doc:"Whom it acts as; the caller if left out."`
 	Expires *Duration        `json:"expires,omitempty" doc:"How long it lasts; until revoked if left out."`
 	Within  *acl.Permissions `json:"within,omitempty" doc:"Narrows it to the rights that both the agent and these have."`
+	Local   bool             `json:"local,omitempty" doc:"Return the agent's local token, which is the same each time, and make none."`
 }
 
 // NewToken is a token, shown this once.
@@ -47,7 +48,7 @@ func newToken(ctx context.Context, as *peer.Agent, in *TokenRequest) (out NewTok
 	if life := in.Expires.or(1); life <= 0 { // To the library, zero means for ever.
 		return out, crdt.Invalid("expires", "is %v, and must be more than zero", life)
 	}
-	out.Token, err = as.NewToken(ctx, in.Agent, peer.TokenOptions{Life: in.Expires.or(0), Within: in.Within})
+	out.Token, err = as.NewToken(ctx, in.Agent, peer.TokenOptions{Life: in.Expires.or(0), Within: in.Within, Local: in.Local})
 	return out, err
 }
 
