@@ -21,29 +21,24 @@ import (
 
 // document is the OpenAPI document, read by a validator that is not huma's.
 type document struct {
-	api      *api
-	defs     []byte
-	resolved sync.Map
+	api *api
+	// schemas takes an object whose keys name the schemas of their values.
+	schemas *jsonschema.Resolved
 }
 
 var theDocument = sync.OnceValue(func() *document {
 	a := &api{mux: http.NewServeMux()}
 	a.handler()
-	return &document{api: a, defs: must(json.Marshal(a.huma.OpenAPI().Components.Schemas))}
+	text := fmt.Sprintf(`{"properties": %s, "additionalProperties": false}`, must(json.Marshal(a.huma.OpenAPI().Components.Schemas)))
+	return &document{a, must(into[*jsonschema.Schema]([]byte(strings.ReplaceAll(text, schemaPrefix, "#/properties/"))).Resolve(nil))}
 })
 
 func (d *document) check(s *huma.Schema, data []byte) error {
-	resolved, ok := d.resolved.Load(s)
-	if !ok {
-		whole := fmt.Sprintf(`{"$defs": %s, "allOf": [%s]}`, d.defs, must(json.Marshal(s)))
-		resolved = must(into[*jsonschema.Schema]([]byte(strings.ReplaceAll(whole, "#/components/schemas/", "#/$defs/"))).Resolve(nil))
-		d.resolved.Store(s, resolved)
-	}
-	return resolved.(*jsonschema.Resolved).Validate(into[any](data))
+	return d.schemas.Validate(obj{strings.TrimPrefix(s.Ref, schemaPrefix): into[any](data)})
 }
 
 func (d *document) checkType(t reflect.Type, data []byte) error {
-	return d.check(d.api.huma.OpenAPI().Components.Schemas.Schema(t, false, ""), data)
+	return d.check(d.api.huma.OpenAPI().Components.Schemas.Schema(t, true, ""), data)
 }
 
 // checkReply is called for each reply in this package's tests, whatever its route.
