@@ -34,6 +34,8 @@ type claim struct {
 	place
 }
 
+func byAge(a, b *node) int { return a.compare(&b.place) }
+
 type edge struct {
 	Relation
 	*claim
@@ -52,6 +54,8 @@ type node struct {
 	// folded is the entity's texts in lower case, joined by a byte that
 	// UTF-8 does not use, so that no match spans two.
 	folded string
+	// listed is its number in Index.substrings.
+	listed uint32
 }
 
 // isEntity is true without a type, too: an observation survives a concurrent
@@ -71,7 +75,9 @@ type Index struct {
 	order *btree.BTreeG[*node]
 	// edges are ordered by their far end first.
 	edges *btree.BTreeG[edge]
-	lower cases.Caser
+	// substrings is nil until a search needs it.
+	substrings *substrings
+	lower      cases.Caser
 }
 
 // NewIndex returns the index of rows, which are all of a namespace's, in the
@@ -112,6 +118,9 @@ func (x *Index) Set(subject string, rows []crdt.Row) {
 	if old := x.nodes[n.name]; old != nil {
 		delete(x.nodes, n.name)
 		x.order.Delete(old)
+		if x.substrings != nil && !x.substrings.remove(old) {
+			x.substrings = nil
+		}
 		for _, e := range old.out {
 			x.edges.Delete(e)
 		}
@@ -155,6 +164,9 @@ func (x *Index) Set(subject string, rows []crdt.Row) {
 	}
 	x.nodes[n.name] = n
 	x.order.Set(n)
+	if x.substrings != nil {
+		x.substrings.add(n)
+	}
 }
 
 var oldest = &claim{place: place{Micros: math.MinInt64}}

@@ -52,7 +52,7 @@ func (x *Index) Open(wanted []string, after string) (Page, error) {
 			picked[n], within = true, append(within, n)
 		}
 	}
-	slices.SortFunc(within, func(a, b *node) int { return a.compare(&b.place) })
+	slices.SortFunc(within, byAge)
 	return x.resume(selection{has: func(n *node) bool { return picked[n] }, within: within}, after)
 }
 
@@ -62,13 +62,22 @@ func (x *Index) Open(wanted []string, after string) (Page, error) {
 func (x *Index) Search(query, after string, ranked func() ([]string, error)) (Page, error) {
 	query = x.lower.String(query)
 	s := selection{has: func(n *node) bool { return n.folded != "" && strings.Contains(n.folded, query) }}
-	few := []*node{}
-	x.order.Scan(func(n *node) bool {
-		if s.has(n) {
-			few = append(few, n)
+	if x.substrings == nil {
+		x.substrings = new(substrings)
+		for n := range x.order.Scan {
+			x.substrings.add(n)
 		}
-		return len(few) < limits.GraphHits
-	})
+	}
+	if nodes, ok := x.substrings.candidates(query); ok {
+		s.within = append([]*node{}, slices.DeleteFunc(nodes, func(n *node) bool { return !s.has(n) })...)
+		slices.SortFunc(s.within, byAge)
+	}
+	few := []*node{}
+	for n := range x.walk(s, cursor{}) {
+		if few = append(few, n); len(few) == limits.GraphHits {
+			break
+		}
+	}
 	if len(few) < limits.GraphHits {
 		subjects, err := ranked()
 		if err != nil {
