@@ -18,6 +18,10 @@ type addresses struct {
 	// Asked are the listen addresses last asked for, and Bound what they became.
 	Asked []string `json:"asked,omitempty"`
 	Bound []string `json:"bound,omitempty"`
+	// Announce, Relay and MDNS are the options that went with them.
+	Announce []string `json:"announce,omitempty"`
+	Relay    bool     `json:"relay,omitempty"`
+	MDNS     bool     `json:"mdns,omitempty"`
 	// Own are those that others could dial then.
 	Own     []string `json:"own,omitempty"`
 	Members []string `json:"members,omitempty"`
@@ -85,7 +89,7 @@ func (p *Peer) listen(k *keys) (*mesh.Mesh, error) {
 	}
 	asked := o.listen
 	if len(asked) == 0 && o.asBefore {
-		asked = last.Asked
+		asked, cfg.Announce, cfg.Relay, cfg.MDNS = last.Asked, last.Announce, last.Relay, last.MDNS
 	}
 	if len(asked) == 0 {
 		asked = []string{DefaultListen}
@@ -103,6 +107,7 @@ func (p *Peer) listen(k *keys) (*mesh.Mesh, error) {
 	p.editAddresses(func(a *addresses) {
 		if a.Own = m.Addrs(); o.host == nil {
 			a.Asked, a.Bound = asked, m.ListenAddrs()
+			a.Announce, a.Relay, a.MDNS = cfg.Announce, cfg.Relay, cfg.MDNS
 		}
 	})
 	return m, nil

@@ -77,8 +77,9 @@ func Relay() Option { return func(o *options) { o.relay = true } }
 // listens on.
 func MDNS() Option { return func(o *options) { o.mdns = true } }
 
-// ListenAsBefore listens where the peer last did, unless Listen says otherwise. So
-// a program that only stands in for another stays where other peers look for it.
+// ListenAsBefore takes Listen, Announce, Relay and MDNS from the peer's last run,
+// unless Listen is given. So a program that only stands in for another stays where
+// other peers look for it.
 func ListenAsBefore() Option { return func(o *options) { o.asBefore = true } }
 
 // Connect keeps a link to members at these addresses, as Peer.Addrs gives them.

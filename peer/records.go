@@ -13,12 +13,14 @@ import (
 // Approve validates the record id in a governed namespace, in place of the one
 // that its slot had. For a record under review it is the review, and in a dispute
 // the decision. It needs the approve right, and another agent than the proposer.
-func (a *Agent) Approve(ctx context.Context, id crdt.ID, approval crdt.Approval) (crdt.Result, error) {
+// With a version in approval, crdt.IdempotencyKey makes it safe to retry.
+func (a *Agent) Approve(ctx context.Context, id crdt.ID, approval crdt.Approval, opts ...crdt.Option) (crdt.Result, error) {
 	return call(ctx, a, func(p *Peer) (crdt.Result, error) {
 		ns, ops, err := p.replica.Approve(a.actor.Caller(), id, approval)
 		if err != nil {
 			return crdt.Result{}, err
 		}
+		ops[0] = ops[0].With(opts...)
 		return last(a.commit(ctx, ns, ops))
 	})
 }

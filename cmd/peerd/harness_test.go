@@ -75,6 +75,14 @@ type process struct {
 	exited         chan struct{}
 }
 
+func command(ctx context.Context, via, args []string) *exec.Cmd {
+	args = slices.Concat(via, os.Args[:1], args)
+	cmd := exec.CommandContext(ctx, args[0], args[1:]...)
+	cmd.Env = slices.DeleteFunc(os.Environ(), func(v string) bool { return strings.HasPrefix(v, "PEERD_") })
+	cmd.Env = append(cmd.Env, asPeerd+"=1", "GORACE=atexit_sleep_ms=0")
+	return cmd
+}
+
 func spawn(t *testing.T, args ...string) *process {
 	t.Helper()
 	return spawnVia(t, nil, args)
@@ -83,11 +91,8 @@ func spawn(t *testing.T, args ...string) *process {
 // spawnVia starts peerd through a command that ends by executing it.
 func spawnVia(t *testing.T, via, args []string) *process {
 	t.Helper()
-	args = slices.Concat(via, os.Args[:1], args)
 	ctx, kill := context.WithTimeout(context.Background(), 5*patience)
-	p := &process{cmd: exec.CommandContext(ctx, args[0], args[1:]...), exited: make(chan struct{})}
-	p.cmd.Env = slices.DeleteFunc(os.Environ(), func(v string) bool { return strings.HasPrefix(v, "PEERD_") })
-	p.cmd.Env = append(p.cmd.Env, asPeerd+"=1", "GORACE=atexit_sleep_ms=0")
+	p := &process{cmd: command(ctx, via, args), exited: make(chan struct{})}
 	p.cmd.Stdout, p.cmd.Stderr = &p.stdout, &p.stderr
 	if err := p.cmd.Start(); err != nil {
 		kill()

@@ -27,6 +27,8 @@ type request struct {
 	// keyed is set if the body makes the request safe to send again, whatever
 	// became of it. The reply is then read whole before it counts.
 	keyed bool
+	// token, if set, saves reading the agent's from the directory.
+	token string
 }
 
 // get takes the query as names and values in turn, and leaves out empty values.
@@ -73,9 +75,11 @@ func (a *app) send(ctx context.Context, r request) (reply io.ReadCloser, err err
 
 // sendOnce returns peer.ErrLocked if the server is gone and r can be sent again.
 func (a *app) sendOnce(ctx context.Context, l *link, r request, body []byte) (io.ReadCloser, error) {
-	token, err := peer.LocalToken(a.dir, a.as)
-	if err != nil {
-		return nil, err
+	if r.token == "" {
+		var err error
+		if r.token, err = peer.LocalToken(a.dir, a.as); err != nil {
+			return nil, err
+		}
 	}
 	// A body is held back until the server asks for it. Until then it has done
 	// nothing, and from then on it finishes the request even if it is stopping.
@@ -86,7 +90,7 @@ func (a *app) sendOnce(ctx context.Context, l *link, r request, body []byte) (io
 	if err != nil {
 		return nil, err
 	}
-	req.Header.Set("Authorization", "Bearer "+token)
+	req.Header.Set("Authorization", "Bearer "+r.token)
 	if a.readReason != "" {
 		req.Header.Set(httpapi.ReasonHeader, url.PathEscape(a.readReason))
 	}

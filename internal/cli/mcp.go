@@ -6,8 +6,10 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"net/http"
 	"net/url"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/go-json-experiment/json/jsontext"
@@ -125,6 +127,8 @@ func (a *app) enrol(ctx context.Context, namespace string) error {
 type holder struct {
 	app       *app
 	namespace string
+	// token is the agent's local one. Revoking that makes another, which is then read.
+	token atomic.Pointer[string]
 	// background must end before the command lets go of the directory, or it
 	// would take it again.
 	background sync.WaitGroup
@@ -157,6 +161,19 @@ func (h *holder) standBy(ctx context.Context) {
 func (h *holder) Post(ctx context.Context, message []byte) ([]byte, error) {
 	r := post(mcpserver.Path, jsontext.Value(message))
 	r.query, r.keyed = url.Values{"namespace": {h.namespace}}, true
+	if token := h.token.Load(); token != nil {
+		r.token = *token
+		reply, err := h.app.fetch(ctx, r)
+		if problem, ok := errors.AsType[*httpapi.Problem](err); !ok || problem.Status != http.StatusUnauthorized {
+			return reply, err
+		}
+	}
+	token, err := peer.LocalToken(h.app.dir, h.app.as)
+	if err != nil {
+		return nil, err
+	}
+	h.token.Store(&token)
+	r.token = token
 	return h.app.fetch(ctx, r)
 }
 

@@ -114,6 +114,13 @@ func (g *graph) load(ctx context.Context, as *peer.Agent) error {
 	if err != nil {
 		return err
 	}
+	g.index = nil
+	if rules, err := rulesOf(ctx, as, g.namespace); err != nil {
+		return err
+	} else if set(rules.Governed) || set(rules.AuditReads) {
+		// A record changes state with other slots, and the audit cannot see into an index.
+		return fmt.Errorf("%q is governed or has its reads audited, so it cannot hold the graph: use get_facts there", g.namespace)
+	}
 	rows, err := as.Get(ctx, g.namespace, "", "")
 	if err != nil {
 		return err

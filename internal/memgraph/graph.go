@@ -96,14 +96,18 @@ func (g Graph) Facts() (facts []Fact) {
 
 // An alphabet says which strings a part of a fact can hold as they are. A graph
 // allows any, so the others are stored in quotes: the empty one, a name that the
-// store would trim or normalise, and a relation named like an entity's predicates.
+// store would trim or normalise, and a relation named like a predicate in use.
 type alphabet func(string) bool
 
 var (
 	texts alphabet = func(s string) bool { return s != "" }
 	names alphabet = func(s string) bool { return s != "" && s == crdt.Normalize(s) }
-	verbs alphabet = func(s string) bool { return names(s) && s != TypePredicate && s != ObservationPredicate }
+	verbs alphabet = func(s string) bool {
+		return names(s) && s != TypePredicate && s != ObservationPredicate && !reserved(s)
+	}
 )
+
+func reserved(predicate string) bool { return crdt.Slot{Predicate: predicate}.IsReserved() }
 
 func (plain alphabet) encode(s string) string {
 	if plain(s) && plain.decode(s) == s {

@@ -125,17 +125,20 @@ func (x *Index) Set(subject string, rows []crdt.Row) {
 			x.edges.Delete(e)
 		}
 	}
-	if len(rows) == 0 {
-		return
-	}
-	claims := make([]*claim, len(rows))
+	claims := make([]*claim, 0, len(rows))
 	for i := range rows {
+		if reserved(rows[i].Predicate) {
+			continue
+		}
 		shown := &rows[i].Claim
 		if rows[i].Dispute != "" && len(rows[i].Rivals) > 0 {
 			shown = &rows[i].Rivals[0].Claim // It only gives the row a place.
 		}
-		claims[i] = &claim{Fact{subject, rows[i].Predicate, rows[i].Object, rows[i].Many}, place{Micros: shown.Time.UnixMicro(), ID: shown.ID}}
+		claims = append(claims, &claim{Fact{subject, rows[i].Predicate, rows[i].Object, rows[i].Many}, place{Micros: shown.Time.UnixMicro(), ID: shown.ID}})
 		n.predicates = append(n.predicates, rows[i].Predicate)
+	}
+	if len(claims) == 0 {
+		return
 	}
 	n.predicates = slices.Compact(n.predicates)
 	slices.SortFunc(claims, func(a, b *claim) int { return a.compare(&b.place) })
