@@ -107,13 +107,32 @@ linters:
             - github.com/factmesh/factmesh/internal/wire
         io:
           list-mode: lax
-          files: ["**/internal/mesh/*.go", "**/internal/diskstore/*.go", "**/internal/archive/*.go", "**/internal/search/*.go"]
+          files: ["**/internal/mesh/*.go", "**/internal/diskstore/*.go", "**/internal/archive/*.go", "**/embeddings/*.go"]
           deny: [{pkg: github.com/factmesh/factmesh, desc: imports point down the layers}]
           allow:
             - github.com/factmesh/factmesh/crdt
             - github.com/factmesh/factmesh/internal/durable
             - github.com/factmesh/factmesh/internal/limits
             - github.com/factmesh/factmesh/internal/wire
+        search:
+          list-mode: lax
+          files: ["**/internal/search/*.go"]
+          deny: [{pkg: github.com/factmesh/factmesh, desc: imports point down the layers}]
+          allow:
+            - github.com/factmesh/factmesh/acl
+            - github.com/factmesh/factmesh/crdt
+            - github.com/factmesh/factmesh/internal/limits
+        memory:
+          list-mode: lax
+          files: ["**/memory/*.go"]
+          deny: [{pkg: github.com/factmesh/factmesh, desc: imports point down the layers}]
+          allow:
+            - github.com/factmesh/factmesh/peer
+            - github.com/factmesh/factmesh/acl
+            - github.com/factmesh/factmesh/crdt
+            - github.com/factmesh/factmesh/eventlog/delta
+            - github.com/factmesh/factmesh/internal/limits
+            - github.com/factmesh/factmesh/internal/search
         peer:
           list-mode: lax
           files: ["**/peer/*.go"]

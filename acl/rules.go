@@ -37,6 +37,12 @@ type Rules struct {
 	AuditReads *bool `json:"audit_reads,omitempty" cbor:"11,keyasint,omitzero"`
 	// AllowCredentials lets writes hold private keys and tokens.
 	AllowCredentials *bool `json:"allow_credentials,omitempty" cbor:"12,keyasint,omitzero"`
+	// Transitive, for a predicate p, lets the graph infer a p c from a p b and b p c.
+	Transitive *bool `json:"transitive,omitempty" cbor:"20,keyasint,omitzero"`
+	// Symmetric lets it infer b p a from a p b.
+	Symmetric *bool `json:"symmetric,omitempty" cbor:"21,keyasint,omitzero"`
+	// Inverse names a predicate q, and lets it infer b q a from a p b and back.
+	Inverse *string `json:"inverse,omitempty" cbor:"22,keyasint,omitzero"`
 }
 
 // Why an operation is refused, or void, whatever its author's grants.
@@ -56,6 +62,12 @@ func (r *Rules) check(predicate string) (err error) {
 	}
 	if r.Owner != nil && *r.Owner != "" && new(delta.Author).UnmarshalText([]byte(*r.Owner)) != nil {
 		return crdt.Invalid("owner", "must be one agent")
+	}
+	if predicate == "" && (r.Transitive != nil || r.Symmetric != nil || r.Inverse != nil) {
+		return crdt.Invalid("predicate", "is needed: transitive, symmetric and inverse are said of one predicate")
+	}
+	if r.Inverse != nil && *r.Inverse != "" {
+		err = cmp.Or(err, crdt.CheckText("inverse", *r.Inverse, limits.TermBytes))
 	}
 	switch {
 	case predicate != "" && (r.Governed != nil || r.AuditReads != nil):

@@ -8,8 +8,6 @@ import (
 	"io"
 	"os"
 
-	"github.com/ipfs/go-datastore"
-	dssync "github.com/ipfs/go-datastore/sync"
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 
@@ -82,7 +80,7 @@ func (a answer) write() crdt.Op {
 // load opens a peer in memory, with an agent for each source, and writes the
 // answers in order. The caller closes it.
 func (set *crowdSet) load(ctx context.Context) (p *peer.Peer, err error) {
-	p, err = peer.Open(ctx, "", peer.Offline(), peer.WithDatastore(dssync.MutexWrap(datastore.NewMapDatastore())))
+	p, err = openInMemory(ctx)
 	if err != nil {
 		return nil, err
 	}

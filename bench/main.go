@@ -19,6 +19,11 @@ import (
 var subcommands = map[string]func(ctx context.Context, args []string, out io.Writer) error{
 	"crowd":   crowd,
 	"triples": triples,
+	"recall":  recall,
+	"learn":   learn,
+	"days":    days,
+	"latency": latency,
+	"closure": closure,
 	"growth":  growth,
 	"swarm":   manyPeers,
 	"soak":    soak,

@@ -52,6 +52,8 @@ type Extra struct {
 	// Overruled marks the claims that a resolution decided against.
 	Overruled []mark `cbor:"12,keyasint,omitempty"`
 	Terms     *Terms `cbor:"13,keyasint,omitempty"`
+	// Rated are the claims that feedback bears on.
+	Rated []opinion `cbor:"21,keyasint,omitempty"`
 	// Vector is encoded after the rest, so that it can be added last.
 	Vector *Vector `cbor:"-"`
 }

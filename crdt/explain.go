@@ -65,7 +65,7 @@ func (j *judge) because(winner, loser *node) string {
 	case j.HalfLife != 0 && j.aged(winner) != j.aged(loser):
 		return fmt.Sprintf("its %s is higher once age is counted, at a half-life of %v", measure, j.HalfLife)
 	}
-	tied := map[string]string{Vote: "the vote is tied, ", ByAuthority: "their authority is equal, "}[j.Name]
+	tied := map[string]string{Vote: "the vote is tied, ", Learned: "the vote is tied, ", ByAuthority: "their authority is equal, "}[j.Name]
 	if j.aged(winner) != j.aged(loser) {
 		return strings.Replace(tied, ", ", " and ", 1) + "its " + measure + " is higher"
 	}

@@ -3,6 +3,8 @@ package crdt
 import (
 	"strings"
 	"time"
+
+	"github.com/factmesh/factmesh/eventlog/delta"
 )
 
 // Reserved begins the predicates under which Factmesh keeps records of its own,
@@ -23,6 +25,8 @@ func (s Slot) IsMemory() bool { return strings.HasPrefix(s.Predicate, MemoryPred
 type feed struct {
 	followed bool
 	queue    []*slot
+	// relearned is set when feedback has changed, and with it any winner may have.
+	relearned bool
 }
 
 // Touched takes at most n of the slots whose rows may have changed, other than
@@ -32,6 +36,10 @@ func (s *Store) Touched(n int) []Slot {
 	if !s.feed.followed {
 		s.feed.followed, s.feed.queue = true, make([]*slot, 0, len(s.slots))
 		s.order.each(s.touch)
+	}
+	if s.feed.relearned {
+		s.feed.relearned = false
+		s.Reconsider(false)
 	}
 	keys := make([]Slot, min(n, len(s.feed.queue)))
 	for i := range keys {
@@ -45,7 +53,7 @@ func (s *Store) Touched(n int) []Slot {
 }
 
 // Taken reports whether Touched has nothing to give.
-func (s *Store) Taken() bool { return s.feed.followed && len(s.feed.queue) == 0 }
+func (s *Store) Taken() bool { return s.feed.followed && !s.feed.relearned && len(s.feed.queue) == 0 }
 
 func (s *Store) touch(sl *slot) {
 	if s.feed.followed && !sl.queued {
@@ -106,7 +114,8 @@ func (r Ref) Content() Content {
 // Row reads r through Rows, in a time that does not grow with its slot's values.
 func (s *Store) Row(v View, r Ref) (Row, bool) {
 	for row := range s.Rows(v, Filter{Slot: r.n.slot.Slot, only: r.n}) {
-		if s.Ref(&row) == r {
+		// A change of trust alone can put another claim of the value on top.
+		if s.Ref(&row) == r || row.Object == r.n.object && r.n.kind != delta.Append {
 			return row, true
 		}
 	}

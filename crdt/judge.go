@@ -29,6 +29,8 @@ type judge struct {
 	dispute string
 	// ballots has, in a vote, the value that each claim counts for.
 	ballots map[*node]*tally
+	// earned has, under Learned, the weight of each claim.
+	earned map[*node]Weight
 }
 
 type tally struct {
@@ -58,7 +60,10 @@ func (s *Store) judgeBy(strategy *Strategy, v *View, sl *slot) judge {
 	if len(j.claims) == 0 || j.Name == Merge {
 		return j
 	}
-	if j.Name == Vote {
+	if j.Name == Learned {
+		j.weigh()
+	}
+	if j.Name == Vote || j.Name == Learned {
 		j.count()
 	}
 	top := j.claims[0]
@@ -98,7 +103,7 @@ func (j *judge) compare(a, b *node) int {
 		return cmp.Or(a.observed().Compare(b.observed()), compareOrder(a, b))
 	case ByAuthority:
 		c = cmp.Compare(j.rank(b), j.rank(a))
-	case Vote:
+	case Vote, Learned:
 		c = cmp.Compare(j.tally(a).weight, j.tally(b).weight)
 	}
 	if c == 0 {
@@ -143,10 +148,22 @@ func (j *judge) surest(claims []*node) (top *node) {
 }
 
 func (j *judge) trust(n *node) Weight {
-	if j.view.Rules == nil {
-		return FullTrust
+	trust := FullTrust
+	if j.view.Rules != nil {
+		trust = j.view.Rules.Trust(j.store.namespace, n.origin.author)
 	}
-	return j.view.Rules.Trust(j.store.namespace, n.origin.author)
+	if earned, ok := j.earned[n]; ok {
+		return Weight(min(uint64(trust)*uint64(earned)/uint64(FullTrust), uint64(MaxTrust)))
+	}
+	return trust
+}
+
+func (j *judge) weigh() {
+	ratings := j.store.ratingsIn(j.view)
+	j.earned = make(map[*node]Weight, len(j.claims))
+	for _, n := range j.claims {
+		j.earned[n] = ratings.weight(opinion{Author: n.origin.author, Value: valueMark(n.object)})
+	}
 }
 
 // score is confidence times trust, in billionths.

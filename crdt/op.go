@@ -22,6 +22,7 @@ type Op struct {
 	undoes    *ID
 	overruled []mark
 	terms     *Terms
+	rated     []opinion
 }
 
 // Option qualifies an operation.
@@ -103,7 +104,11 @@ func (c *Content) Again(opts ...Option) (Op, bool) {
 	}
 	fact := Fact{Subject: c.Subject, Predicate: c.Predicate, Object: c.Object, Vector: c.Extra.vector(), Provenance: c.Extra.provenance()}
 	fact.Confidence, fact.Upkeep = new(c.Confidence.Float()), c.Extra.terms().Upkeep
-	return newOp(kind, fact, opts), kind != delta.Retract && kind < delta.Undo
+	op := newOp(kind, fact, opts)
+	if c.Extra != nil {
+		op.rated = c.Extra.Rated
+	}
+	return op, kind != delta.Retract && kind < delta.Undo
 }
 
 // Intent is an Op that has been checked and is ready to seal.
@@ -164,8 +169,8 @@ func (op *Op) prepare(in *Intent) error {
 		}
 		c.Confidence = Confidence(math.Round(*f.Confidence * float64(Certain)))
 	}
-	if terms := op.allTerms(); op.ifVersion != nil || terms != nil || !f.isZero() {
-		c.Extra = &Extra{Provenance: f.Provenance, Undoes: op.undoes, Overruled: op.overruled, Terms: terms}
+	if terms := op.allTerms(); op.ifVersion != nil || terms != nil || op.rated != nil || !f.isZero() {
+		c.Extra = &Extra{Provenance: f.Provenance, Undoes: op.undoes, Overruled: op.overruled, Terms: terms, Rated: op.rated}
 		if op.ifVersion != nil {
 			if c.Extra.IfVersion = *op.ifVersion; !op.ifVersion.valid() {
 				return Invalid("if_version", "%.40q is not a version: pass one from a read or a write, or %q for an empty slot", *op.ifVersion, None)

@@ -14,6 +14,8 @@ type Past struct {
 	Load     Loader
 	// Err is set if Load failed, which ends the read early.
 	Err error
+
+	ratings map[*Store]*ratings
 }
 
 // of returns sl as it was, or nil after an error. A nil Past is the present.
@@ -22,7 +24,9 @@ func (p *Past) of(sl *slot) *slot {
 		return sl
 	}
 	var then *slot
-	then, p.Err = sl.replay(func(n *node) bool { return p.Includes(n.id(), n.origin.stamp) }, p.Load)
+	if p.Err == nil {
+		then, p.Err = sl.replay(func(n *node) bool { return p.Includes(n.id(), n.origin.stamp) }, p.Load)
+	}
 	return then
 }
 

@@ -260,16 +260,16 @@ func (j *judge) row(top *node, claims []*node) Row {
 	} else if row.Claim = j.claim(top); len(claims) == 1 {
 		return row
 	}
-	type opinion struct {
+	type stance struct {
 		author delta.Author
 		object string
 	}
-	shown := map[opinion]bool{}
+	shown := map[stance]bool{}
 	if top != nil {
-		shown[opinion{top.origin.author, top.object}] = true
+		shown[stance{top.origin.author, top.object}] = true
 	}
 	for _, n := range j.ranked(claims) {
-		o := opinion{n.origin.author, n.object}
+		o := stance{n.origin.author, n.object}
 		if shown[o] || n.expired(j.view.Now) {
 			continue
 		}

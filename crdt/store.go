@@ -30,6 +30,9 @@ type Store struct {
 	ledger  *ledger // nil unless the namespace is or was governed
 	// overrules is set once any slot has been resolved against someone.
 	overrules bool
+	// ratings sums up the slots in feedback.
+	ratings  ratings
+	feedback map[*slot]bool
 }
 
 // NewStore returns an empty store.
@@ -182,7 +185,7 @@ func (s *Store) Refold(load Loader) error {
 }
 
 func (s *Store) tally(sl *slot) {
-	if sl.varies() {
+	if s.learn(sl, 1); sl.varies() {
 		s.varying[sl] = true
 	} else {
 		s.rows += sl.countFixed()
@@ -191,6 +194,7 @@ func (s *Store) tally(sl *slot) {
 
 func (s *Store) untally(sl *slot) {
 	s.ledger.note(sl)
+	s.learn(sl, -1)
 	if s.touch(sl); s.varying[sl] {
 		delete(s.varying, sl)
 	} else {

@@ -27,6 +27,9 @@ const (
 	// Vote gives each agent one vote, weighted by confidence and trust. Values
 	// are compared without regard to case and spacing.
 	Vote = "vote"
+	// Learned is Vote, with each agent's trust multiplied by a weight that is
+	// learned from the feedback on its claims.
+	Learned = "learned"
 	// Manual picks no winner: a disagreement reads as a dispute until resolved.
 	Manual = "manual"
 )
@@ -40,7 +43,7 @@ const (
 
 // Strategies lists the names of those that are built in.
 func Strategies() []string {
-	return []string{ByConfidence, LWW, Freshest, Merge, ByAuthority, Vote, Manual}
+	return []string{ByConfidence, LWW, Freshest, Merge, ByAuthority, Vote, Learned, Manual}
 }
 
 // Strategy says how rival claims are settled.

@@ -22,6 +22,9 @@ func (a *Agent) SetRules(ctx context.Context, ns, predicate string, rules acl.Ru
 		if err != nil {
 			return err
 		}
+		if rules.Inverse != nil {
+			rules.Inverse = new(crdt.Normalize(*rules.Inverse))
+		}
 		return p.replica.SetRules(a.actor, ns, predicate, rules)
 	})
 }

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"strings"
-	"time"
 
 	"github.com/factmesh/factmesh/acl"
 	"github.com/factmesh/factmesh/crdt"
@@ -127,9 +126,6 @@ func (a *Agent) Read(ctx context.Context, ns, query string) (rows []crdt.Row, _ 
 	return rows, err
 }
 
-// Now returns the time by the peer's clock.
-func (a *Agent) Now() time.Time { return a.peer.opts.now() }
-
 // consult calls read with the indexes of the namespaces that match pattern and
 // that the agent may read. Indexes that are far behind catch up in steps, with
 // writers let in between. The steps grow, so that writers cannot outrun them.
@@ -144,7 +140,7 @@ func (a *Agent) consult(ctx context.Context, pattern string, skip func(string) b
 			incomplete = false
 			for _, s := range spaces {
 				if incomplete = incomplete || s.Incomplete; s.Facts != nil && (skip == nil || !skip(s.Facts.Namespace())) {
-					sources = append(sources, search.Source{Facts: s.Facts, View: s.View})
+					sources = append(sources, search.Source{Facts: s.Facts, View: s.View, Rules: s.Rules})
 				}
 			}
 			done = a.peer.indexes.Use(sources, parts, budget, read)

@@ -39,6 +39,9 @@ func rulesOf(r *acl.Rules) []rule {
 		{"governed", &r.Governed, "every write is a proposal, and reads show only what is approved and still valid"},
 		{"audit-reads", &r.AuditReads, "note in the log who reads what, for admins to see"},
 		{"allow-credentials", &r.AllowCredentials, "let writes hold private keys and tokens"},
+		{"transitive", &r.Transitive, "with --predicate: infer a to c from a to b and b to c"},
+		{"symmetric", &r.Symmetric, "with --predicate: infer b to a from a to b"},
+		{"inverse", &r.Inverse, "with --predicate: this `predicate` says the same the other way round"},
 	}
 }
 

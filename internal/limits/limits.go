@@ -39,10 +39,12 @@ const (
 	// Overruled bounds the losing claims that a resolution remembers, so that
 	// they fit beside its provenance.
 	Overruled = 2048
-	// Refusals bounds the record of writes refused as stale. The oldest go first.
-	Refusals = 1000
+	// Rated bounds the claims that one piece of feedback rates, for the same reason.
+	Rated = 1400
 	// VectorValues bounds the numbers in a vector: twice the largest in common use.
 	VectorValues = 8192
+	// Refusals bounds the record of writes refused as stale. The oldest go first.
+	Refusals = 1000
 )
 
 // What a file to import may hold. It can have any number of records.
@@ -87,6 +89,12 @@ const (
 const (
 	// QueryWords bounds the words of a query that count. The rarest are kept.
 	QueryWords = 64
+	// GraphSteps bounds the work of one query of the graph, whatever its cycles
+	// and hubs. Looking at a fact is one step, and reading it nine more.
+	GraphSteps = 1_000_000
+	// GraphEdges bounds the facts that it returns, and GraphDepth those in a path.
+	GraphEdges = 10_000
+	GraphDepth = 1000
 	// EmbedBytes is how much of a text is sent to be embedded, which is about
 	// what small models read. Its words are all indexed.
 	EmbedBytes = 2000
@@ -94,6 +102,19 @@ const (
 	EmbedTexts = 32
 	// EmbedReplyBytes bounds its reply: that many of the longest vectors, as JSON.
 	EmbedReplyBytes = EmbedTexts * VectorValues * 32
+)
+
+// What package memory keeps.
+const (
+	// TierItems bounds the capacity of the working and short-term tiers, which
+	// each new memory there has to go through.
+	TierItems = 1000
+	// Associations bounds those of one memory, so that they fit in its provenance.
+	Associations = 128
+	// RecurringPatterns bounds the facts that consolidation keeps in a namespace,
+	// and Sources the memories that each links to.
+	RecurringPatterns = 100
+	Sources           = 64
 )
 
 // What a peer accepts from the network.

@@ -13,6 +13,8 @@ type Readable struct {
 	// Facts is nil if nothing there has been read yet.
 	Facts *crdt.Store
 	View  crdt.View
+	// Rules returns those of the predicates that have their own.
+	Rules func() map[string]*acl.Rules
 	// Incomplete is as in Rows.
 	Incomplete bool
 }
@@ -42,7 +44,14 @@ func (r *Replica) Consult(c acl.Caller, scope acl.Pattern, read func([]Readable)
 		if facts == noFacts {
 			facts = nil
 		}
-		readable = append(readable, Readable{facts, view, r.incomplete(ns)})
+		rules := func() map[string]*acl.Rules {
+			byPredicate := map[string]*acl.Rules{}
+			for _, predicate := range r.policy.RuledPredicates(ns) {
+				byPredicate[predicate] = r.policy.Rules(ns, predicate)
+			}
+			return byPredicate
+		}
+		readable = append(readable, Readable{facts, view, rules, r.incomplete(ns)})
 	}
 	read(readable)
 	return nil

@@ -7,6 +7,7 @@ import (
 
 	"github.com/tidwall/btree"
 
+	"github.com/factmesh/factmesh/acl"
 	"github.com/factmesh/factmesh/crdt"
 )
 
@@ -15,6 +16,8 @@ import (
 type Source struct {
 	Facts *crdt.Store
 	View  crdt.View
+	// Rules returns those of the predicates that have their own.
+	Rules func() map[string]*acl.Rules
 }
 
 // Parts says which indexes a read needs. No other is built for it.
@@ -26,6 +29,8 @@ const (
 	Facts Parts = 1 << iota
 	// Memories is those of the memories.
 	Memories
+	// Graph is the facts by subject, predicate and object.
+	Graph
 )
 
 // Indexes is those of one peer. The zero value is ready, and safe for concurrent use.
@@ -95,6 +100,7 @@ type index struct {
 	due *btree.BTreeG[alarm]
 
 	facts, memories corpus
+	edges           edges
 }
 
 type alarm struct {
@@ -122,7 +128,7 @@ func newIndex(store *crdt.Store) *index {
 // parts yields those that are wanted.
 func (ix *index) parts(wanted Parts) func(func(part) bool) {
 	return func(yield func(part) bool) {
-		for i, p := range [...]part{&ix.facts, &ix.memories} {
+		for i, p := range [...]part{&ix.facts, &ix.memories, &ix.edges} {
 			if wanted&(1<<i) != 0 && !yield(p) {
 				return
 			}

@@ -177,14 +177,19 @@ func isASCII(text string) bool {
 	return !strings.ContainsFunc(text, func(r rune) bool { return r >= utf8.RuneSelf })
 }
 
+// telling returns the words of a query that are not weak, or all if they all are.
+func telling(query string) []Word {
+	words := new(Analyser).Split(query)
+	if slices.ContainsFunc(words, func(w Word) bool { return !w.Weak }) {
+		return slices.DeleteFunc(words, func(w Word) bool { return w.Weak })
+	}
+	return words
+}
+
 // Words returns a test, for one goroutine, for the facts that hold every word of
 // query in some field. It is for reads that have no index, as of the past.
 func Words(query string) func(subject, predicate, object string) bool {
-	wanted := new(Analyser).Split(query)
-	if slices.ContainsFunc(wanted, func(w Word) bool { return !w.Weak }) {
-		wanted = slices.DeleteFunc(wanted, func(w Word) bool { return w.Weak })
-	}
-	a := Analyser{parts: true}
+	wanted, a := telling(query), Analyser{parts: true}
 	return func(subject, predicate, object string) bool {
 		held := a.Split(subject, predicate, object)
 		for _, w := range wanted {
