@@ -31,6 +31,9 @@ type Handler interface {
 	// Receive is called between the two, in order, by one goroutine a link.
 	// It may keep frame. Blocking holds back everything on that link.
 	Receive(peer string, frame []byte)
+	// Arriving is called by that goroutine whenever it has read more of a frame
+	// and must wait for the rest: the peer is answering, over a slow line.
+	Arriving(peer string)
 	// Gossip delivers a message from an admitted peer, before it is relayed.
 	// Calls are concurrent and may block briefly. It must not modify data.
 	Gossip(peer string, data []byte) Verdict

@@ -23,6 +23,7 @@ type node struct {
 	up       map[string]bool
 	dialed   map[string]bool
 	connects int
+	arriving int
 	frames   []string
 	gossiped []string
 	known    []string
@@ -96,6 +97,8 @@ func (n *node) Receive(peer string, frame []byte) {
 		n.frames = append(n.frames, string(frame))
 	})
 }
+
+func (n *node) Arriving(string) { n.with(func() { n.arriving++ }) }
 
 func (n *node) Gossip(_ string, data []byte) Verdict {
 	if n.verdict != nil {

@@ -28,6 +28,7 @@ import (
 	"github.com/libp2p/go-libp2p/p2p/transport/tcp"
 	"github.com/libp2p/go-libp2p/x/rate"
 	ma "github.com/multiformats/go-multiaddr"
+	manet "github.com/multiformats/go-multiaddr/net"
 	"github.com/quic-go/quic-go"
 
 	"github.com/factmesh/factmesh/internal/limits"
@@ -209,9 +210,10 @@ func (m *Mesh) ListenAddrs() []string {
 // directAddrs puts what the user announced first, since a list may be cut short.
 func (m *Mesh) directAddrs() []ma.Multiaddr {
 	addrs := m.host.Addrs()
-	if m.own != nil {
+	if bound := m.host.Network().ListenAddresses(); m.own != nil && len(bound) > 0 {
+		// The swarm would answer from a cache, a minute behind a machine that moves.
 		var err error
-		if addrs, err = m.host.Network().InterfaceListenAddresses(); err != nil {
+		if addrs, err = manet.ResolveUnspecifiedAddresses(bound, nil); err != nil {
 			m.log.Warn("cannot list this machine's addresses", "err", err)
 		}
 	}

@@ -240,13 +240,15 @@ func (m *Mesh) writeLoop(l *link) error {
 func (m *Mesh) readLoop(l *link) error {
 	silence := time.AfterFunc(silenceTimeout, func() { l.end(errSilent) })
 	defer silence.Stop()
-	r := bufio.NewReaderSize(watchedReader{l.stream, silence}, readBufferBytes)
+	watched := &watchedReader{stream: l.stream, silence: silence, arriving: func() { m.handler.Arriving(l.name) }}
+	r := bufio.NewReaderSize(watched, readBufferBytes)
 	limit := l.frameLimit
 	for l.ctx.Err() == nil {
 		f, err := readFrame(r, limit)
 		if err != nil {
 			return err
 		}
+		watched.midFrame = false
 		m.bytesReceived.Add(uint64(headerBytes + len(f.body)))
 		if !l.live() {
 			continue
@@ -277,11 +279,17 @@ func (m *Mesh) dispatch(l *link, f frame) error {
 // A watchedReader runs its timer only while it waits for bytes, so neither a
 // slow handler nor a large frame on a slow line counts as silence.
 type watchedReader struct {
-	stream  network.Stream
-	silence *time.Timer
+	stream   network.Stream
+	silence  *time.Timer
+	arriving func()
+	midFrame bool // a read has not yet led to a whole frame
 }
 
-func (r watchedReader) Read(p []byte) (int, error) {
+func (r *watchedReader) Read(p []byte) (int, error) {
+	if r.midFrame {
+		r.arriving()
+	}
+	r.midFrame = true
 	r.silence.Reset(silenceTimeout)
 	defer r.silence.Stop()
 	return r.stream.Read(p)

@@ -46,7 +46,7 @@ func TestHiddenMembersLinkThroughARelayUntilOneListens(t *testing.T) {
 	// Far past the 128 KiB at which libp2p ends a circuit by default.
 	large := strings.Repeat("x", 2<<20)
 	a.Send(b.ID(), []byte(large))
-	b.until("the frame", func() bool { return slices.Contains(b.frames, large) })
+	b.until("the frame", func() bool { return slices.Contains(b.frames, large) && b.arriving > 0 })
 
 	// This is what a punched hole looks like: a connection that no dial of the mesh made.
 	must(t, b.own.bind(loopback))

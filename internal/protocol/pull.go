@@ -99,6 +99,24 @@ func (n *Node) endPull(failed bool) {
 	n.startPull()
 }
 
+// Arriving reports that part of a message from peer has come. A reply is not late
+// while that goes on: asking again would queue a second copy behind it on a line
+// that is slow already. A trickle still cannot keep the others from their turn.
+func (n *Node) Arriving(peer string) {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	p := n.pull
+	if p == nil || p.from.peer != peer {
+		return
+	}
+	for l := range n.members {
+		if l != p.from && l.overdue && n.ticks-p.started >= turnTicks {
+			return
+		}
+	}
+	p.deadline = max(p.deadline, n.ticks+replyTicks<<p.from.failures)
+}
+
 func (n *Node) tickPull() {
 	switch p := n.pull; {
 	case p == nil:

@@ -100,6 +100,28 @@ func TestAUselessNeighbourDoesNotHoldUpTheOthers(t *testing.T) {
 	}
 }
 
+func TestAReplyOnASlowLineIsAskedForOnceUnlessAnotherCanGiveIt(t *testing.T) {
+	w, a, slow := pair(t)
+	c := w.member("c")
+	w.settle()
+	w.filter = func(p *packet) bool { return p.from != slow || p.Reply == nil }
+	trickle := func(seconds int) {
+		for range 2 * seconds {
+			c.Arriving(slow.name)
+			w.pass(time.Second / 2)
+		}
+	}
+	c.dial(slow)
+	trickle(60)
+	if queries := w.count(func(p packet) bool { return p.from == c && isQuery(p) }); queries != 1 {
+		t.Errorf("%d queries", queries)
+	}
+	c.dial(a)
+	if trickle(5); !c.inStep(a) {
+		t.Error("the trickle held up the other neighbour")
+	}
+}
+
 func TestAReplyThatComesTooLateIsStoredAllTheSame(t *testing.T) {
 	w, a, b := pair(t)
 	id := a.write("v")
