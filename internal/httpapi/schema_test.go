@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"net/http/httptest"
 	"reflect"
 	"strings"
 	"sync"
@@ -29,7 +30,12 @@ type document struct {
 var theDocument = sync.OnceValue(func() *document {
 	a := &api{mux: http.NewServeMux()}
 	a.handler()
-	text := fmt.Sprintf(`{"properties": %s, "additionalProperties": false}`, must(json.Marshal(a.huma.OpenAPI().Components.Schemas)))
+	served := httptest.NewRecorder()
+	a.mux.ServeHTTP(served, httptest.NewRequest(http.MethodGet, "/openapi.json", nil))
+	schemas := into[struct {
+		Components struct{ Schemas json.RawMessage }
+	}](served.Body.Bytes()).Components.Schemas
+	text := fmt.Sprintf(`{"properties": %s, "additionalProperties": false}`, schemas)
 	return &document{a, must(into[*jsonschema.Schema]([]byte(strings.ReplaceAll(text, schemaPrefix, "#/properties/"))).Resolve(nil))}
 })
 
@@ -104,7 +110,7 @@ func fill(v reflect.Value, tag reflect.StructTag, depth int) {
 func TestEveryTypeEncodesAsItsSchemaSays(t *testing.T) {
 	d := theDocument()
 	schemas := d.api.huma.OpenAPI().Components.Schemas
-	for name := range schemas.Map() {
+	for name := range d.schemas.Schema().Properties {
 		for _, depth := range []int{0, 3} {
 			v := reflect.New(schemas.TypeFromRef(schemaPrefix + name)).Elem()
 			fill(v, "", depth)

@@ -4,10 +4,13 @@ import (
 	"bytes"
 	"context"
 	"net/http"
+	"reflect"
 	"strings"
 
 	"github.com/coder/websocket"
+	"github.com/danielgtaylor/huma/v2"
 
+	"github.com/factmesh/factmesh/crdt"
 	"github.com/factmesh/factmesh/internal/limits"
 	"github.com/factmesh/factmesh/peer"
 )
@@ -54,6 +57,22 @@ type socket struct {
 type socketMessage struct {
 	Event string `json:"event"`
 	Data  any    `json:"data"`
+}
+
+// socketReply describes each socketMessage for the OpenAPI document.
+func socketReply(schemas huma.Registry) *huma.Response {
+	message := func(event string, data reflect.Type) *huma.Schema {
+		return &huma.Schema{Type: huma.TypeObject, Required: []string{"event", "data"}, Properties: map[string]*huma.Schema{
+			"event": {Type: huma.TypeString, Const: event}, "data": schemas.Schema(data, true, ""),
+		}}
+	}
+	return &huma.Response{Description: "A WebSocket, and each message on it", Content: map[string]*huma.MediaType{
+		"application/json": {Schema: &huma.Schema{OneOf: []*huma.Schema{
+			message(EventReady, reflect.TypeFor[Ready]()),
+			message(EventChange, reflect.TypeFor[crdt.Change]()),
+			message(EventError, reflect.TypeFor[Problem]()),
+		}}},
+	}}
 }
 
 func (s socket) send(event, _ string, data any) error {

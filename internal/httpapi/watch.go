@@ -7,13 +7,11 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
-	"reflect"
 	"time"
 
 	"github.com/danielgtaylor/huma/v2"
 	"github.com/danielgtaylor/huma/v2/adapters/humago"
 
-	"github.com/factmesh/factmesh/crdt"
 	"github.com/factmesh/factmesh/peer"
 )
 
@@ -58,10 +56,7 @@ func (a *api) watchRoutes() {
 			a.stream(w, r, watcher)
 		}}, nil
 	})
-	op.Responses["101"] = &huma.Response{Description: `A WebSocket, whose messages are {"event": NAME, "data": DATA}`}
-	for _, data := range []reflect.Type{reflect.TypeFor[Ready](), reflect.TypeFor[crdt.Change]()} {
-		a.huma.OpenAPI().Components.Schemas.Schema(data, true, "")
-	}
+	op.Responses["101"] = socketReply(a.huma.OpenAPI().Components.Schemas)
 }
 
 func (a *api) stream(w http.ResponseWriter, r *http.Request, watcher *peer.Watcher) {
