@@ -58,6 +58,9 @@ func (c *factmeshCluster) populate(ctx context.Context, s shape) error {
 	for err == nil && len(c.peers) < s.peers {
 		err = c.join(ctx)
 	}
+	if err == nil && s.checked {
+		err = c.order(ctx)
+	}
 	return err
 }
 

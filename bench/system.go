@@ -23,6 +23,9 @@ type shape struct {
 	writers int
 	// agents gives each writer an identity, in a system that has them.
 	agents bool
+	// checked makes each write name the version that it replaces, which a majority
+	// of the peers holds it to.
+	checked bool
 	// batch is the number of facts in one write.
 	batch int
 }

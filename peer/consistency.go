@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"math/rand/v2"
+	"sync"
 	"time"
 
 	"github.com/factmesh/factmesh/acl"
@@ -80,13 +81,14 @@ func (a *Agent) rows(ctx context.Context, ns string, f crdt.Filter, page replica
 // The pause between tries of Update is random, up to a bound that doubles.
 const (
 	firstBackoff   = 2 * time.Millisecond
-	longestBackoff = 500 * time.Millisecond
+	longestBackoff = 100 * time.Millisecond
 )
 
 // Update replaces the value of a slot with what change makes of it. If another
 // write gets there first, it reads again and calls change again, until ctx ends.
 // current is nil for an empty slot. An error from change ends it with nothing
-// written. An eventual namespace could lose the update, and refuses it.
+// written. The updates of one slot on one peer take turns, so change must not
+// update that slot. An eventual namespace could lose the update, and refuses it.
 func (a *Agent) Update(ctx context.Context, ns, subject, predicate string, change func(current *crdt.Claim) (string, error)) (crdt.Result, error) {
 	name, err := crdt.Namespace(ns)
 	if err != nil {
@@ -98,6 +100,11 @@ func (a *Agent) Update(ctx context.Context, ns, subject, predicate string, chang
 	if _, err := crdt.Prepare([]crdt.Op{crdt.Delete(subject, predicate)}); err != nil {
 		return crdt.Result{}, err
 	}
+	leave, err := a.peer.quorum.updates.take(ctx, turn{name, crdt.SlotKey(subject, predicate), a.actor.Lease})
+	if err != nil {
+		return crdt.Result{}, err
+	}
+	defer leave()
 	for bound := firstBackoff; ; bound = min(2*bound, longestBackoff) {
 		rows, err := a.Get(ctx, ns, subject, predicate)
 		if err != nil {
@@ -124,5 +131,49 @@ func (a *Agent) Update(ctx context.Context, ns, subject, predicate string, chang
 		case <-ctx.Done():
 			return crdt.Result{}, fmt.Errorf("%w, while other writes kept getting there first (%w)", context.Cause(ctx), err)
 		}
+	}
+}
+
+// turns lets updates that could only get in each other's way go one at a time.
+type turns struct {
+	mu   sync.Mutex
+	last map[turn]chan struct{} // closed when the latest to come has left
+}
+
+type turn struct {
+	namespace string
+	slot      crdt.Slot
+	lease     uint64
+}
+
+// take waits for those that came before. Unless it fails, the caller must leave.
+func (t *turns) take(ctx context.Context, key turn) (leave func(), _ error) {
+	own := make(chan struct{})
+	t.mu.Lock()
+	if t.last == nil {
+		t.last = map[turn]chan struct{}{}
+	}
+	before := t.last[key]
+	t.last[key] = own
+	t.mu.Unlock()
+	leave = func() {
+		t.mu.Lock()
+		defer t.mu.Unlock()
+		if close(own); t.last[key] == own {
+			delete(t.last, key)
+		}
+	}
+	if before == nil {
+		return leave, nil
+	}
+	select {
+	case <-before:
+		return leave, nil
+	case <-ctx.Done():
+		go func() {
+			<-before
+			leave()
+		}()
+		return nil, context.Cause(ctx)
 	}
 }

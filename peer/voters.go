@@ -23,6 +23,7 @@ type quorumLoop struct {
 	start      sync.Once
 	wake, quit chan struct{}
 	running    sync.WaitGroup
+	updates    turns
 }
 
 func (p *Peer) openQuorum() (err error) {
@@ -82,6 +83,9 @@ func (q *quorumLoop) stop() {
 // order runs a call through the quorum. If ctx ends first, the error still says
 // whether anything may have been written.
 func (p *Peer) order(ctx context.Context, c *quorum.Call) error {
+	if tip := p.replica.Tip(); p.opts.offline && c.Founder == nil && tip != nil && (len(tip.Voters) > 1 || tip.Voters[0].Peer != p.ID()) {
+		return fmt.Errorf("%w: this peer is offline, and not the only voter; start it with `peerd run`", ErrNoQuorum)
+	}
 	done := make(chan error, 1)
 	c.Done = func(err error) { done <- err }
 	p.quorum.node.Submit(c)

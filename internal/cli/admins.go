@@ -29,21 +29,33 @@ func adminCommand(a *app) *cobra.Command {
 
 // founderCommand completes cmd as one that the founder key signs for.
 func (a *app) founderCommand(path, done string, cmd *cobra.Command) *cobra.Command {
-	file := cmd.Flags().String("founder-key", "", "`path` of founder.key, or - for standard input; with it any agent on any peer may do this")
+	founderKey := a.founderKeyFlag(cmd)
 	cmd.Args = arguments(1, 1)
-	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+	cmd.RunE = func(cmd *cobra.Command, args []string) (err error) {
 		in := httpapi.AdminRequest{Naming: httpapi.Naming{Agent: args[0]}}
-		if cmd.Flags().Changed("founder-key") {
-			text, err := a.readObject(cmd.Context(), *file)
-			if in.FounderKey = json.RawMessage(text); err != nil {
-				return fmt.Errorf("--founder-key: %w", err)
-			} else if !json.Valid(in.FounderKey) {
-				return usage(cmd, "%s is not a founder.key file", *file)
-			}
+		if in.FounderKey, err = founderKey(); err != nil {
+			return err
 		}
 		return show(cmd.Context(), a, post(path, in), func(struct{}) { a.printf(done, in.Agent) })
 	}
 	return cmd
+}
+
+// founderKeyFlag adds --founder-key. The function reads the file, if one was named.
+func (a *app) founderKeyFlag(cmd *cobra.Command) func() (json.RawMessage, error) {
+	file := cmd.Flags().String("founder-key", "", "`path` of founder.key, or - for standard input; with it any agent on any peer may do this")
+	return func() (json.RawMessage, error) {
+		if !cmd.Flags().Changed("founder-key") {
+			return nil, nil
+		}
+		text, err := a.readObject(cmd.Context(), *file)
+		if err != nil {
+			return nil, fmt.Errorf("--founder-key: %w", err)
+		} else if !json.Valid([]byte(text)) {
+			return nil, usage(cmd, "%s is not a founder.key file", *file)
+		}
+		return json.RawMessage(text), nil
+	}
 }
 
 func adminListCommand(a *app) *cobra.Command {

@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"io"
 	"os"
+	"strconv"
 	"strings"
 	"time"
 
@@ -71,6 +72,7 @@ func (a *app) writeCommand(op string, cmd *cobra.Command) *cobra.Command {
 
 	flags := cmd.Flags()
 	versionFlag(cmd, &in.IfVersion)
+	leaseFlag(cmd, &in.Lease)
 	dryRun := flags.Bool("dry-run", false, "print what it would come to, and write nothing")
 	flags.StringVar(&in.IdempotencyKey, "idempotency-key", "", "a `key` that makes repeating the command safe")
 	flags.StringVar(&in.Reason, "reason", "", "why, for the history")
@@ -208,6 +210,8 @@ func describeClaim(c *crdt.Claim) string {
 
 func getCommand(a *app) *cobra.Command {
 	var state string
+	var lease uint64
+	var local bool
 	var pages paging
 	cmd := &cobra.Command{
 		Use:   "get NAMESPACE [SUBJECT [PREDICATE]]",
@@ -216,15 +220,21 @@ func getCommand(a *app) *cobra.Command {
   peerd get facts Project_Alpha has_budget --json`,
 		Args: arguments(1, 3),
 		RunE: func(cmd *cobra.Command, args []string) error {
-			return list(cmd.Context(), a, getSlots("/api/facts", args, "state", state), pages, "facts", a.printFacts)
+			r := getSlots("/api/facts", args, "state", state, "lease", strconv.FormatUint(lease, 10), "local", strconv.FormatBool(local))
+			return list(cmd.Context(), a, r, pages, "facts", a.printFacts)
 		},
 	}
 	cmd.Flags().StringVar(&state, "state", "", "in a governed namespace: list the records in these `states`, with commas between, or all")
 	pages.flags(cmd)
+	leaseFlag(cmd, &lease)
+	cmd.Flags().BoolVar(&local, "local", false, "in an optimistic or locked namespace: read this peer's copy without asking the voters")
 	return cmd
 }
 
 func (a *app) printFacts(page peer.FactPage) {
+	if page.Stale {
+		a.warn("this is the peer's own copy, and later writes may be missing")
+	}
 	if page.Incomplete {
 		a.warn("some writes are not shown yet: the namespace awaits a content key from a peer that reads it")
 	}

@@ -128,6 +128,7 @@ Rules that are not named stay as they are. A predicate has its namespace's rules
 wherever it has none of its own.`,
 		Example: `  peerd namespace set facts --strategy confidence --half-life 30d
   peerd namespace set facts --predicate has_budget --strategy authority --authority finance,role:lead
+  peerd namespace set rooms --consistency locked
   peerd namespace set tasks --predicate status --owner supervisor
   peerd namespace set tasks --predicate evidence --append-only
   peerd namespace set tasks --predicate status --lift owner`,
@@ -135,6 +136,7 @@ wherever it has none of its own.`,
 	}
 	flags, rules := cmd.Flags(), rulesOf(&in.Rules)
 	flags.StringVar(&in.Predicate, "predicate", "", "change the rules of this `predicate` only")
+	flags.StringVar((*string)(&in.Consistency), "consistency", "", "declare its `level` before the first write, for good: eventual, optimistic or locked")
 	strategy := strategyFlags(cmd)
 	for _, r := range rules {
 		switch names = append(names, r.flag); {
@@ -164,7 +166,10 @@ wherever it has none of its own.`,
 		if flags.Changed("predicate") && in.Predicate == "" {
 			return usage(cmd, "--predicate is empty")
 		}
-		if in.Rules == (acl.Rules{}) {
+		if err := in.Check(); err != nil {
+			return err
+		}
+		if in.Rules == (acl.Rules{}) && in.Consistency == "" {
 			return usage(cmd, "name a rule to set or to lift")
 		}
 		if in.Namespace, err = crdt.Namespace(args[0]); err != nil {
@@ -194,11 +199,11 @@ func namespaceListCommand(a *app) *cobra.Command {
 }
 
 func (a *app) printNamespaces(namespaces ...peer.Namespace) {
-	rows := [][]string{{"NAMESPACE", "PREDICATE", "FACTS", "RULES"}}
+	rows := [][]string{{"NAMESPACE", "PREDICATE", "FACTS", "CONSISTENCY", "RULES"}}
 	for _, n := range namespaces {
-		rows = append(rows, []string{n.Name, "", strconv.Itoa(n.Facts), describeRules(n.Rules)})
+		rows = append(rows, []string{n.Name, "", strconv.Itoa(n.Facts), string(n.Consistency), describeRules(n.Rules)})
 		for _, predicate := range slices.Sorted(maps.Keys(n.Predicates)) {
-			rows = append(rows, []string{n.Name, predicate, "", describeRules(n.Predicates[predicate])})
+			rows = append(rows, []string{n.Name, predicate, "", "", describeRules(n.Predicates[predicate])})
 		}
 	}
 	a.table(rows)

@@ -21,6 +21,7 @@ var features = []func(*api){
 	(*api).conflictRoutes,
 	(*api).historyRoutes,
 	(*api).ruleRoutes,
+	(*api).consistencyRoutes,
 	(*api).importRoutes,
 	(*api).recordRoutes,
 	(*api).watchRoutes,

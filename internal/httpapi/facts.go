@@ -61,6 +61,7 @@ type FactRequest struct {
 	Namespace string `json:"namespace" minLength:"1"`
 	Operation
 	Durability
+	Leased
 }
 
 // one returns the action of a route that makes the named operation, or any.
@@ -69,7 +70,7 @@ func (a *api) one(op string) action[FactRequest, crdt.Result] {
 		if in.Op = cmp.Or(in.Op, op); op != "" && in.Op != op {
 			return crdt.Result{}, crdt.Invalid("op", "is %q, but the route is for %s", brief(in.Op), op)
 		}
-		reply, err := a.batch(ctx, as, &BatchRequest{Namespace: in.Namespace, Facts: []Operation{in.Operation}, Durability: in.Durability})
+		reply, err := a.batch(ctx, as, &BatchRequest{Namespace: in.Namespace, Facts: []Operation{in.Operation}, Durability: in.Durability, Leased: in.Leased})
 		if err != nil {
 			return crdt.Result{}, err
 		}
@@ -83,6 +84,7 @@ type BatchRequest struct {
 	Namespace string      `json:"namespace" minLength:"1"`
 	Facts     []Operation `json:"facts" minItems:"1" nullable:"false"`
 	Durability
+	Leased
 }
 
 func parseAll(as *peer.Agent, facts []Operation) (ops []crdt.Op, err error) {
@@ -109,7 +111,7 @@ func (a *api) batch(ctx context.Context, as *peer.Agent, in *BatchRequest) (repl
 	if err != nil {
 		return reply, err
 	}
-	if reply.Results, err = as.Batch(ctx, in.Namespace, ops...); err != nil || in.Replicas == 0 {
+	if reply.Results, err = as.Under(in.Lease).Batch(ctx, in.Namespace, ops...); err != nil || in.Replicas == 0 {
 		return reply, err
 	}
 	return reply, a.replicate(ctx, as, in.Durability, reply.Results)
@@ -123,6 +125,8 @@ type factQuery struct {
 	OnePerSubject bool   `query:"one_per_subject" doc:"Only the first value of each subject, to list subjects."`
 	At            string `query:"at" doc:"Read the past: an RFC 3339 time, or an event's ID."`
 	State         string `query:"state" doc:"In a governed namespace: all, or some of proposed, validated, under_review, superseded and withdrawn, with commas between."`
+	Local         bool   `query:"local" doc:"In an optimistic or locked namespace: read this peer's copy without asking the voters."`
+	Lease         uint64 `query:"lease" doc:"In a locked namespace: the token of the lease to read under."`
 	Paging
 }
 
@@ -131,8 +135,8 @@ func listFacts(ctx context.Context, as *peer.Agent, in *factQuery) (peer.FactPag
 	if err != nil {
 		return peer.FactPage{}, err
 	}
-	return as.List(ctx, peer.Query{
+	return as.Under(in.Lease).List(ctx, peer.Query{
 		Namespace: in.Namespace, Subject: in.Subject, Predicate: in.Predicate, SubjectPrefix: in.SubjectPrefix, OnePerSubject: in.OnePerSubject,
-		At: at, States: states(in.State), Limit: in.Limit, Cursor: in.Cursor,
+		At: at, Local: in.Local, States: states(in.State), Limit: in.Limit, Cursor: in.Cursor,
 	})
 }

@@ -42,6 +42,7 @@ var kinds = []struct {
 	code   string
 }{
 	{errNotReplicated, http.StatusGatewayTimeout, "not_replicated"},
+	{peer.ErrUnknownOutcome, http.StatusGatewayTimeout, "unknown_outcome"},
 	{errNoToken, http.StatusUnauthorized, "unauthenticated"},
 	{peer.ErrToken, http.StatusUnauthorized, "unauthenticated"},
 	{errOrigin, http.StatusForbidden, "cross_origin"},
@@ -59,6 +60,7 @@ var kinds = []struct {
 	{crdt.ErrStale, http.StatusConflict, "stale_version"},
 	{crdt.ErrChanged, http.StatusConflict, "changed"},
 	{crdt.ErrState, http.StatusConflict, "wrong_state"},
+	{acl.ErrLeaseLost, http.StatusConflict, "lease_lost"},
 	{peer.ErrNoAddress, http.StatusConflict, CodeNoAddress},
 	{peer.ErrCursor, http.StatusGone, "cursor_lost"},
 	{crdt.ErrTooLarge, http.StatusRequestEntityTooLarge, "too_large"},
@@ -71,6 +73,8 @@ var kinds = []struct {
 	{peer.ErrIncomplete, http.StatusServiceUnavailable, "incomplete"},
 	{peer.ErrNotCaughtUp, http.StatusServiceUnavailable, "not_caught_up"},
 	{peer.ErrClosed, http.StatusServiceUnavailable, CodeClosed},
+	{peer.ErrNoQuorum, http.StatusServiceUnavailable, "no_quorum"},
+	{acl.ErrLeased, http.StatusLocked, "leased"},
 	{context.Canceled, http.StatusServiceUnavailable, "cancelled"},
 	{peer.ErrDiskFull, http.StatusInsufficientStorage, "disk_full"},
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 
 	"github.com/factmesh/factmesh/acl"
+	"github.com/factmesh/factmesh/crdt"
 	"github.com/factmesh/factmesh/peer"
 )
 
@@ -36,14 +37,33 @@ func listNamespaces(ctx context.Context, as *peer.Agent, in *scopeQuery) (out Na
 // RulesRequest is the body of POST /api/namespaces.
 type RulesRequest struct {
 	Acting
-	Namespace string `json:"namespace" minLength:"1"`
-	Predicate string `json:"predicate,omitempty" doc:"Change the rules of this predicate only."`
+	Namespace   string          `json:"namespace" minLength:"1"`
+	Predicate   string          `json:"predicate,omitempty" doc:"Change the rules of this predicate only."`
+	Consistency acl.Consistency `json:"consistency,omitempty" enum:"eventual,optimistic,locked" doc:"Declared once, before the first write."`
 	// A rule that is left out stays as it is, and its zero value lifts it.
 	acl.Rules
 }
 
+// Check refuses a consistency that is bound to be refused.
+func (in *RulesRequest) Check() error {
+	switch {
+	case in.Consistency == "":
+		return nil
+	case in.Predicate != "":
+		return crdt.Invalid("consistency", "is for a whole namespace: leave the predicate out")
+	}
+	return in.Consistency.Check()
+}
+
 func setRules(ctx context.Context, as *peer.Agent, in *RulesRequest) (peer.Namespace, error) {
-	if err := as.SetRules(ctx, in.Namespace, in.Predicate, in.Rules); err != nil {
+	err := in.Check()
+	if err == nil && (in.Consistency == "" || in.Rules != acl.Rules{}) {
+		err = as.SetRules(ctx, in.Namespace, in.Predicate, in.Rules)
+	}
+	if err == nil && in.Consistency != "" { // Last, since it cannot be taken back.
+		err = as.SetConsistency(ctx, in.Namespace, in.Consistency)
+	}
+	if err != nil {
 		return peer.Namespace{}, err
 	}
 	now, err := as.Namespaces(ctx, in.Namespace)

@@ -123,6 +123,9 @@ func (r *Replica) Judge(d *delta.Delta, p *Proposal) ([]acl.Seat, error) {
 	if _, early := r.missing(d, nil); early {
 		return nil, ErrEarly
 	}
+	if d.HasHoles() { // No follower would take it.
+		return nil, errHole
+	}
 	err := r.policy.Judge(d, p.Subjects, p.Lease)
 	if err == nil && !d.Sealed() && d.Ops[0].Kind == delta.Declare {
 		err = r.empty(d.Namespace)
