@@ -54,6 +54,11 @@ func (p *Policy) Apply(d *delta.Delta, pos int, unseen func() []int) Doubt {
 			doubt.Within[d.Namespace] = true
 		}
 		content, _ := decode(op, p.Right(d.Grant))
+		// An admin's removal is final, so what is void for that reason is not kept. A
+		// grant still admits deltas, and the voters may still commit a motion.
+		if op.Kind != delta.Grant && op.Kind < delta.Install && p.Right(d.Grant) == Admin && !a.counts() {
+			continue
+		}
 		switch c := content.(type) {
 		case Grant:
 			g := &grant{Grant: c, act: *a, holder: p.member(c.Key)}

@@ -14,8 +14,10 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/factmesh/factmesh/acl"
+	"github.com/factmesh/factmesh/crdt"
 	"github.com/factmesh/factmesh/eventlog/delta"
 	"github.com/factmesh/factmesh/hlc"
 )
@@ -170,5 +172,64 @@ func spellTicket(body []byte) string {
 func TestTicketBytes(t *testing.T) {
 	if got, want := fixedTicket.Encode(), spellTicket(fixedTicketBody); got != want {
 		t.Errorf("a ticket is\n%s, want\n%s", got, want)
+	}
+}
+
+func TestAdminsBytes(t *testing.T) {
+	l := newFixedLog(t)
+	admin, at := l.admin.Key(), hlc.Timestamp{Wall: 7, Logical: 1}
+	const order = "03 a2 01 07 02 01"
+	content := func(op delta.Op, err error) []byte {
+		if err != nil {
+			t.Fatal(err)
+		}
+		return op.Content
+	}
+	grant := acl.Grant{Access: acl.Access{Right: acl.Read, Pattern: "n", Role: "r"}, Key: admin, Name: "a"}
+	sameBytes(t, "a grant by role", grant.Op().Content, unhex("a5 01 64", hexOf("read"), "02 616e 03 5820", admin.String(), "04 6161 05 6172"))
+	sameBytes(t, "a role", content(l.policy.RoleOp("r", []acl.Access{{Right: acl.Read, Pattern: "n"}}, at)),
+		unhex("a3 01 6172 02 81 a2 01 64", hexOf("read"), "02 616e", order))
+	sameBytes(t, "a role's deletion", content(l.policy.RoleOp("r", nil, at)), unhex("a3 01 6172 02 f6", order))
+	sameBytes(t, "a trust", l.policy.TrustOp("n", admin, new(crdt.FullTrust), at).Content,
+		unhex("a3 01 7840", hexOf(admin.String()), "02 1a 000f4240", order))
+
+	rules := acl.Rules{Owner: new("admin"), AppendOnly: new(false), Retention: new(crdt.Duration(time.Second))}
+	sameBytes(t, "rules", content(l.policy.RulesOp("n", "", rules, at)),
+		unhex("a2 02 a3 02 7840", hexOf(admin.String()), "03 f4 04 1a 3b9aca00", order))
+	rules = acl.Rules{Strategy: &crdt.Strategy{Name: crdt.ByConfidence, HalfLife: crdt.Duration(time.Second)}}
+	sameBytes(t, "a predicate's rules", content(l.policy.RulesOp("n", "p", rules, at)),
+		unhex("a3 01 6170 02 a1 01 a2 01 6a", hexOf("confidence"), "02 1a 3b9aca00", order))
+
+	tag := bytes.Repeat([]byte{9}, delta.TagSize)
+	d := &delta.Delta{Header: delta.Header{Author: admin, Namespace: "n"}, ID: delta.ID{1}, Ops: []delta.Op{{}, {Tag: tag}, {}, {}}}
+	var erasure acl.Erasure
+	for _, i := range []int{0, 1, 3} {
+		erasure.Add(d, i)
+	}
+	mark := sha256.Sum256(slices.Concat(admin[:], tag, []byte("n")))
+	erase, takeBack := erasure.Op(), acl.TakeBackOps([]delta.ID{d.ID})[0]
+	sameBytes(t, "an erasure", erase.Content, unhex("a2 01 82 02 01 02 81 50", hex.EncodeToString(mark[:16])))
+	sameBytes(t, "a take-back", takeBack.Content, nil)
+	if !slices.Equal(erase.Links, []delta.OpID{d.OpID(0), d.OpID(3)}) || !slices.Equal(takeBack.Links, []delta.OpID{d.OpID(0)}) {
+		t.Errorf("the links are %v and %v", erase.Links, takeBack.Links)
+	}
+	for i, kind := range []delta.Kind{erase.Kind, takeBack.Kind, delta.SetRules, delta.SetTrust, delta.SetRole} {
+		if int(kind) != 38+i {
+			t.Errorf("%s is kind %d", kind, kind)
+		}
+	}
+}
+
+func TestANoticeIsTheChainToTheBan(t *testing.T) {
+	l, agent := newFixedLog(t), fixedIdentity(3).Key()
+	l.enact(l.admin, "", acl.Grant{Access: acl.Access{Right: acl.Member}, Key: agent, Name: "a"}.Op())
+	l.enact(l.admin, "", acl.BanOp(agent))
+	genesis, appointment, ban := l.deltas[0], l.deltas[1], l.deltas[3]
+	if got := l.policy.NoticeChain(agent); !slices.Equal(got, []delta.ID{genesis.ID, appointment.ID, ban.ID}) {
+		t.Errorf("got %v", got)
+	}
+	told, notice := acl.NewPolicy(), acl.Credential{genesis.Bytes(), appointment.Bytes(), ban.Bytes()}
+	if told.Heed(l.network, agent, notice[:2]) == nil || told.Heed(l.network, agent, notice) != nil || !told.Noticed(agent) {
+		t.Error("the whole notice, and only that, should be heeded")
 	}
 }

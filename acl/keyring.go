@@ -25,6 +25,11 @@ type share struct {
 	Box  []byte       `cbor:"3,keyasint"`
 }
 
+type keyName struct {
+	namespace string
+	key       delta.ID
+}
+
 type announcement struct {
 	newKey
 	act
@@ -40,7 +45,8 @@ type Keyring struct {
 	keys     map[delta.ID]*ContentKey
 
 	announced map[string][]announcement
-	sealing   map[string]*ContentKey // a cache, emptied by every policy delta
+	sealing   map[string]*ContentKey // a cache, emptied by whatever can change it
+	missed    map[keyName]bool       // the keys that were not here when content sealed under them came
 	requests  map[requestKey]*request
 	pending   []requestKey // the requests that may still need an answer from here
 }
@@ -53,6 +59,7 @@ func NewKeyring(policy *Policy, envelope Envelope) *Keyring {
 		keys:      map[delta.ID]*ContentKey{},
 		announced: map[string][]announcement{},
 		sealing:   map[string]*ContentKey{},
+		missed:    map[keyName]bool{},
 		requests:  map[requestKey]*request{},
 	}
 }
@@ -72,9 +79,11 @@ func (k *Keyring) Get(ns string, id delta.ID) *ContentKey {
 }
 
 // Apply folds in a policy delta, after Policy.Apply, and returns the keys that
-// it brought. A key proves itself by its hash, so it is taken from anyone.
+// it brought. A key proves itself by its hash, so it is taken even from a void delta.
 func (k *Keyring) Apply(d *delta.Delta, pos int) (gained []*ContentKey) {
-	clear(k.sealing)
+	if delete(k.sealing, d.Namespace); k.policy.Governs(d.Grant, pos) {
+		clear(k.sealing)
+	}
 	for i := range d.Ops {
 		content, _ := decode(&d.Ops[i], k.policy.Right(d.Grant))
 		switch c := content.(type) {
@@ -83,15 +92,26 @@ func (k *Keyring) Apply(d *delta.Delta, pos int) (gained []*ContentKey) {
 			k.announced[d.Namespace] = append(k.announced[d.Namespace], a)
 		case share:
 			k.noteAnswer(d.Author, c)
-			gained = append(gained, k.unwrap(c)...)
+			gained = append(gained, k.unwrap(c, d, pos)...)
 		case ask:
-			k.noteRequest(requestKey{d.Author, d.Namespace, c.Key})
+			k.noteRequest(requestKey{d.Author, keyName{d.Namespace, c.Key}}, c.Again)
 		}
 	}
 	return gained
 }
 
-func (k *Keyring) unwrap(s share) (gained []*ContentKey) {
+// Miss notes that content has come which is sealed under a key that has not.
+func (k *Keyring) Miss(ns string, key delta.ID) { k.missed[keyName{ns, key}] = true }
+
+// Announced reports whether key was made for ns by an operation that counts.
+func (k *Keyring) Announced(ns string, key delta.ID) bool {
+	return slices.ContainsFunc(k.announced[ns], func(a announcement) bool { return a.ID == key && a.counts() })
+}
+
+// unwrap takes no more than an honest sender gives, since held keys cost memory and
+// are passed on: any keys from an admin, one of the delta's namespace from anyone
+// else, and from a mere reader only one that is missed.
+func (k *Keyring) unwrap(s share, d *delta.Delta, pos int) (gained []*ContentKey) {
 	id := k.hosted[s.To]
 	if id == nil || !slices.ContainsFunc(s.Keys, func(id delta.ID) bool { return k.keys[id] == nil }) {
 		return nil
@@ -99,6 +119,10 @@ func (k *Keyring) unwrap(s share) (gained []*ContentKey) {
 	var secrets []secret
 	if plaintext, err := k.envelope.Open(id, s.Box); err != nil || wire.Unmarshal(plaintext, &secrets) != nil {
 		return nil // The reader will ask again.
+	}
+	if !k.policy.Governs(d.Grant, pos) && (len(secrets) != 1 || secrets[0].Namespace != d.Namespace ||
+		k.policy.Right(d.Grant) == Read && !k.missed[keyName{d.Namespace, secrets[0].id()}]) {
+		return nil
 	}
 	for _, s := range secrets {
 		// Held keys are passed on, so one of any size could overfill a delta.

@@ -112,6 +112,27 @@ func (p *Policy) Agents() (agents []Agent) {
 	return agents
 }
 
+// Self lists c alone. A narrowed caller is shown only the rights that it can use,
+// since the patterns of the rest may name other tenants.
+func (p *Policy) Self(c Caller) []Agent {
+	self := slices.DeleteFunc(p.Agents(), func(a Agent) bool { return a.Key != c.Key })
+	if c.Within == nil || len(self) == 0 {
+		return self
+	}
+	var usable []Access
+	for _, g := range p.members[c.Key].grants {
+		for _, w := range c.Within {
+			for _, a := range []Access{w, {Right: w.Right, Pattern: g.Pattern}, {Right: g.Right, Pattern: w.Pattern}, g.Access} {
+				if a.Pattern != "" && g.live() && g.Access != HomeAccess(c.Key) && g.Allows(a.Right, string(a.Pattern)) && w.Allows(a.Right, string(a.Pattern)) {
+					usable = append(usable, Access{Right: a.Right, Pattern: a.Pattern})
+				}
+			}
+		}
+	}
+	self[0].Permissions = PermissionsOf(usable)
+	return self
+}
+
 // Holder is an agent's rights in one namespace.
 type Holder struct {
 	Name   string       `json:"name"`

@@ -177,13 +177,36 @@ func (p *Policy) Counts(id delta.OpID, pos int) bool {
 	return g == nil || g.backs(pos) // Only the genesis delta has no grant.
 }
 
+// Governs reports whether the delta at pos is an admin's or a founder's, and counts.
+func (p *Policy) Governs(id delta.OpID, pos int) bool {
+	return p.Right(id).level() <= Admin.level() && p.Counts(id, pos)
+}
+
+// Idle returns who answers for an arriving delta that can change no fact and no
+// right: its author and, if its grant is void, whoever made that. For any other
+// delta it returns nil.
+func (p *Policy) Idle(d *delta.Delta) (keys []delta.Author) {
+	g := p.grants[d.Grant]
+	if g == nil {
+		return nil
+	}
+	// Every member has a home, so that grant earns no more than writing there.
+	if works := g.Right != Read && g.Right != Member && (d.Sealed() || g.Access != HomeAccess(g.Key)); works && g.live() {
+		return nil
+	}
+	if keys = append(keys, g.Key); !g.counts() {
+		keys = append(keys, g.under.Key)
+	}
+	return keys
+}
+
 // epoch sums up the revocations that touch ns. A content key is used for
 // sealing only in the epoch that it was made in.
 func (p *Policy) epoch(ns string) delta.ID {
 	var ended []string
 	for _, g := range p.grants {
 		for r := range g.binding {
-			if g.Allows(Read, ns) {
+			if g.Allows(Read, ns) && g.counts() { // If it does not, its maker's removal is here.
 				ended = append(ended, g.id.String()+" "+r.id.Delta.String())
 			}
 		}

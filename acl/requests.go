@@ -17,27 +17,34 @@ import (
 // ask requests a key for the delta's namespace.
 type ask struct {
 	Key delta.ID `cbor:"1,keyasint"`
+	// Again marks the second request. Counting would not do: each peer of a fleet
+	// may make the first.
+	Again bool `cbor:"2,keyasint,omitempty"`
 }
 
 type requestKey struct {
-	reader    delta.Author
-	namespace string
-	key       delta.ID
+	reader delta.Author
+	keyName
 }
 
 type request struct {
-	times        int
+	again        bool
 	answered     bool
 	answeredHere bool
 	pending      bool
 }
 
-func (k *Keyring) noteRequest(rk requestKey) {
+// noteRequest passes over a key that is not in use, so that a reader cannot fill
+// memory with requests. An honest one descends from content sealed under its key.
+func (k *Keyring) noteRequest(rk requestKey, again bool) {
+	if k.Get(rk.namespace, rk.key) == nil && !k.missed[rk.keyName] {
+		return
+	}
 	if k.requests[rk] == nil {
 		k.requests[rk] = new(request)
 	}
 	r := k.requests[rk]
-	if r.times++; !r.pending {
+	if r.again = r.again || again; !r.pending {
 		r.pending, k.pending = true, append(k.pending, rk)
 	}
 }
@@ -85,16 +92,16 @@ func (k *Keyring) Request(ns string, key delta.ID) (Errand, bool) {
 	if !ok {
 		return e, false
 	}
-	r := k.requests[requestKey{e.By.Key(), ns, key}]
-	e.Ops = []delta.Op{{Kind: delta.AskKey, Content: wire.Marshal(ask{key})}}
-	return e, r == nil || r.times == 1 && r.answered
+	r := k.requests[requestKey{e.By.Key(), keyName{ns, key}}]
+	e.Ops = []delta.Op{{Kind: delta.AskKey, Content: wire.Marshal(ask{key, r != nil})}}
+	return e, r == nil || r.answered && !r.again
 }
 
 // Answers returns what gives the keys held here to the readers that asked.
 func (k *Keyring) Answers() (errands []Errand) {
 	k.pending = slices.DeleteFunc(k.pending, func(rk requestKey) bool {
 		r := k.requests[rk]
-		r.pending = !r.answeredHere && (!r.answered || r.times > 1)
+		r.pending = !r.answeredHere && (!r.answered || r.again)
 		return !r.pending
 	})
 	for _, rk := range k.pending {

@@ -49,8 +49,8 @@ func (s *Store) Spent(cutoff time.Time, load Loader) ([]ID, error) {
 				kept[x.arrival] = kept[x.arrival] || stands(n)
 			}
 		}
-		for _, n := range then.history {
-			if !kept[n.arrival] {
+		for _, n := range sl.history {
+			if !kept[n.arrival] && slices.ContainsFunc(n.copies(), old) {
 				spent = append(spent, n)
 			}
 		}

@@ -50,6 +50,8 @@ type Record struct {
 type Storage struct {
 	store datastore.Batching
 	next  Seq
+	// litter is past every record that a failed append may have left.
+	litter Seq
 }
 
 // OpenStorage claims an empty store for network, or checks that a used one is
@@ -118,6 +120,7 @@ func (s *Storage) Append(ctx context.Context, deltas []delta.Verified, now time.
 		records[i] = Record{v.Delta(), s.next + Seq(i), now.UTC().Truncate(time.Millisecond)}
 	}
 	if err := s.put(ctx, records); err != nil {
+		s.litter = max(s.litter, s.next+Seq(len(deltas)))
 		return nil, fmt.Errorf("write to the log: %w", err)
 	}
 	s.next += Seq(len(deltas))
@@ -125,8 +128,14 @@ func (s *Storage) Append(ctx context.Context, deltas []delta.Verified, now time.
 }
 
 // Replace writes other copies of deltas over their records. After an error each
-// record holds one copy or the other.
+// record holds one copy or the other. It also deletes what failed appends have
+// left, which may be further copies.
 func (s *Storage) Replace(ctx context.Context, records []Record) error {
+	for seq := s.next; seq < s.litter; seq++ {
+		if err := s.Discard(ctx, seq); err != nil {
+			return fmt.Errorf("delete a record that a failed write left: %w", err)
+		}
+	}
 	if err := s.put(ctx, records); err != nil {
 		return fmt.Errorf("write over records of the log: %w", err)
 	}

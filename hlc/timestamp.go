@@ -10,8 +10,8 @@ import (
 // Timestamp is a reading of a [Clock]. Every value is valid, so a stamp from
 // an untrusted source needs no checking before use.
 type Timestamp struct {
-	Wall    int64  // Unix microseconds
-	Logical uint32 // orders the stamps that share a Wall
+	Wall    int64  `cbor:"1,keyasint"` // Unix microseconds
+	Logical uint32 `cbor:"2,keyasint"` // orders the stamps that share a Wall
 }
 
 // The years 1 to 9999, which RFC 3339 can express, in Unix microseconds.

@@ -4,9 +4,12 @@ import (
 	"errors"
 	"os"
 	"path/filepath"
+	"slices"
+	"sync"
 	"testing"
 
 	"github.com/factmesh/factmesh/acl"
+	"github.com/factmesh/factmesh/crdt"
 	"github.com/factmesh/factmesh/peer"
 )
 
@@ -107,4 +110,80 @@ func TestTakingBackRestoresWhatWasReplaced(t *testing.T) {
 	opts.DryRun = false
 	must(admin.TakeBack(ctx, "poisoned", opts))
 	expect(t, admin, "n", "s p true", "t p sound")
+}
+
+func TestPatternsMatchWholeSegmentsAndTenantsStayApart(t *testing.T) {
+	t.Parallel()
+	ctx, p := t.Context(), open(t, "", diskless())
+	names := []string{"acme", "acme-corp", "acme.corp", "acme_corp", "acmeXcorp", "acme%", "a%"}
+	var writers sync.WaitGroup
+	for _, name := range names {
+		tenant := must(p.Register(ctx, name, acl.Permissions{Write: []string{name + "/*"}}))
+		writers.Go(func() {
+			for range 20 {
+				must(tenant.Write(ctx, name, fact("owner", "is", name)))
+				must(tenant.Add(ctx, name+"/notes", fact("owner", "is", name)))
+			}
+		})
+	}
+	writers.Wait()
+	for _, name := range names {
+		tenant := must(p.Agent(name))
+		for _, other := range names {
+			for _, ns := range []string{other, other + "/notes"} {
+				if other == name {
+					expect(t, tenant, ns, "owner is "+name)
+				} else {
+					denied(t, name+" reading "+ns, second(tenant.Get(ctx, ns, "", "")))
+					denied(t, name+" writing "+ns, second(tenant.Write(ctx, ns, fact("s", "p", "o"))))
+				}
+			}
+		}
+		events := must(tenant.Events(ctx, peer.EventQuery{Namespace: "*"})).Events
+		foreign := slices.ContainsFunc(events, func(e crdt.Event) bool { return e.Object != name })
+		if facts := must(tenant.Status(ctx)).Facts; foreign || len(events) == 0 || facts != 2 {
+			t.Errorf("%s counts %d facts, and sees %+v", name, facts, events)
+		}
+	}
+}
+
+func TestANarrowedTokenIsShownOnlyWhatItCanUse(t *testing.T) {
+	t.Parallel()
+	ctx, p := t.Context(), open(t, "", diskless())
+	support := must(p.Register(ctx, "support", acl.Permissions{Write: []string{"acme/*", "globex/*"}}))
+	token := must(support.NewToken(ctx, "", peer.TokenOptions{Within: &acl.Permissions{Read: []string{"acme/*", "initech"}}}))
+	narrowed := must(p.Authenticate(token))
+	if got := must(narrowed.Members(ctx))[0].Permissions.String(); got != "read acme/*" {
+		t.Errorf("got %q", got)
+	}
+	denied(t, "an export", second(narrowed.Export(ctx)))
+}
+
+func TestWhatAWatcherHasReadAheadObeysErasureAndRevocation(t *testing.T) {
+	t.Parallel()
+	ctx, p := within(t), open(t, "", diskless())
+	admin, reader := must(p.Agent("")), must(p.Register(ctx, "reader", acl.Permissions{Read: []string{"n"}}))
+	for _, subject := range []string{"a", "b", "c", "d"} {
+		must(admin.Write(ctx, "n", fact(subject, "p", "o")))
+	}
+	watcher := must(reader.Watch(ctx, "n", peer.FromStart))
+	must(watcher.Next(ctx))
+	must(admin.Erase(ctx, "n", "b", ""))
+	if change := must(watcher.Next(ctx)); change.Subject != "c" {
+		t.Errorf("got %+v", change)
+	}
+	check(admin.Revoke(ctx, "reader", acl.Permissions{Read: []string{"n"}}))
+	denied(t, "the rest", second(watcher.Next(ctx)))
+}
+
+func TestARevokedHomeComesBackOnlyByName(t *testing.T) {
+	t.Parallel()
+	ctx, p := t.Context(), open(t, "", diskless())
+	admin, relay := must(p.Agent("")), must(p.Register(ctx, "relay", acl.Permissions{}))
+	home := acl.Permissions{Write: []string{acl.Home(relay.Key())}}
+	check(admin.Revoke(ctx, "relay", home))
+	check(admin.Grant(ctx, "relay", acl.Permissions{Read: []string{"n"}}))
+	denied(t, "a write at home", second(relay.Write(ctx, home.Write[0], fact("s", "p", "o"))))
+	check(admin.Grant(ctx, "relay", home))
+	must(relay.Write(ctx, home.Write[0], fact("s", "p", "o")))
 }

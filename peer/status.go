@@ -74,6 +74,9 @@ func (a *Agent) Status(ctx context.Context) (Status, error) {
 		}
 		for _, n := range p.node.Neighbours() {
 			s.Peers = append(s.Peers, Neighbour{ID: n.Peer, Agent: n.Agent, InStep: n.InStep, Deltas: n.Deltas, SkewSeconds: n.Skew.Round(time.Millisecond).Seconds()})
+			if n.Wasteful {
+				s.warn("%s (%s) has sent too much that is refused or has no effect, and is not heard for now; `peerd revoke` expels it", n.Agent, n.Peer)
+			}
 			if n.Skew.Abs() > hlc.MaxSkew {
 				way := "ahead of"
 				if n.Skew < 0 {
@@ -131,7 +134,7 @@ func (a *Agent) warnings(s *Status, health replica.Health) {
 		s.warn("%d operations came without their content; it is being asked for from other peers", health.Holes)
 	}
 	for _, ns := range health.Incomplete {
-		s.warn("namespace %q is incomplete until a peer that reads it passes on a key or content", ns)
+		s.warn("namespace %q is incomplete until a peer passes on a key or content; if none has it, `peerd erase --missing` gives it up", ns)
 	}
 	refusals := p.node.Refusals()
 	for _, id := range slices.Sorted(maps.Keys(refusals)) {

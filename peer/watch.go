@@ -26,6 +26,7 @@ type Watcher struct {
 	page      []crdt.Change
 	delivered string // the cursor after the last change returned
 	fetched   string // the cursor after page
+	rulings   int    // the policy that page was read under
 }
 
 // Watch follows the changes after cursor, local and remote, in the namespaces
@@ -59,6 +60,10 @@ func (w *Watcher) Next(ctx context.Context) (change crdt.Change, err error) {
 // Ready reports whether Next would return without waiting. Once it says no, every
 // write that had returned before the call has been delivered.
 func (w *Watcher) Ready(ctx context.Context) (bool, error) {
+	// A revocation or an erasure also holds for what has been read ahead.
+	if rulings := w.agent.peer.replica.Rulings(); rulings != w.rulings {
+		w.page, w.fetched, w.rulings = nil, w.delivered, rulings
+	}
 	next := w.fetched
 	page, err := call(ctx, w.agent, func(p *Peer) (page []crdt.Change, err error) {
 		if len(w.page) == 0 {

@@ -132,11 +132,19 @@ const (
 	// ReplyBytes is how many bytes of deltas one reply carries, unless the
 	// first is larger. Each reply is one fsync and one step of progress.
 	ReplyBytes = 1 << 20
-	// WaitingBytes bounds the deltas from one neighbour that wait for their
+	// WaitingBytes bounds the deltas from one agent's peers that wait for their
 	// parents, and WaitingTotalBytes those from all. More are dropped, and
 	// come back in order by reconciliation.
 	WaitingBytes      = 16 << 20
 	WaitingTotalBytes = 64 << 20
+	// WasteBytes bounds what one agent may send at once that is refused, or that
+	// can change no fact and no right, such as a reader's requests for keys. Past
+	// it, the agent is not heard until WasteBytesPerSecond has paid the excess off.
+	WasteBytes          = 4 << 20
+	WasteBytesPerSecond = 16 << 10
+	// WasteLeastBytes is the least that one such item counts for: checking its
+	// signature costs more than reading it.
+	WasteLeastBytes = 1 << 10
 	// CommitQueueBytes bounds the gossip that waits for the disk before
 	// the links that bring more are made to wait.
 	CommitQueueBytes = 16 << 20

@@ -2,6 +2,7 @@ package protocol
 
 import (
 	"errors"
+	"slices"
 
 	"github.com/factmesh/factmesh/eventlog/delta"
 	"github.com/factmesh/factmesh/internal/limits"
@@ -58,23 +59,46 @@ func (n *Node) spread(deltas []*delta.Delta) {
 // Gossip judges a message from a member and offers its deltas to the replica. It
 // does not wait for them to be stored. Calls may run together.
 func (n *Node) Gossip(peer string, data []byte) Verdict {
+	from := n.agentAt(peer)
+	if n.cfg.Replica.Restraint(from) != replica.Heard {
+		return Ignore
+	}
 	var m Message
 	if err := wire.Unmarshal(data, &m); err != nil || len(m.Deltas) == 0 {
 		n.cfg.Replica.Drop(delta.ErrMalformed)
+		n.cfg.Replica.Waste(from, len(data))
 		return Reject
 	}
-	offer, verdict := n.inspect(peer, m.Deltas)
+	offer, verdict := n.inspect(from, m.Deltas)
+	if slices.ContainsFunc(offer.Deltas, func(v delta.Verified) bool { return n.cfg.Replica.Idle(v.Delta()) }) {
+		verdict = max(verdict, Ignore)
+	}
 	if len(offer.Deltas) > 0 {
 		n.cfg.Commit(offer, false)
 	}
 	return verdict
 }
 
+// agentAt returns whom to charge for what peer sends. It goes by agent, since one
+// can run any number of peers. Peers with no member's link share one account.
+func (n *Node) agentAt(peer string) string {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	if l := n.link(peer); l != nil && l.member != nil {
+		return l.member.account
+	}
+	return "unlinked"
+}
+
+func (n *Node) wasteful(l *link) bool {
+	return n.cfg.Replica.Restraint(l.member.account) == replica.Wasteful
+}
+
 // inspect returns those of raws that are fit to offer, in order.
-func (n *Node) inspect(peer string, raws [][]byte) (*replica.Offer, Verdict) {
+func (n *Node) inspect(from string, raws [][]byte) (*replica.Offer, Verdict) {
 	verified, errs := make([]delta.Verified, len(raws)), make([]error, len(raws))
 	n.cfg.Each(len(raws), func(i int) { verified[i], errs[i] = n.cfg.Replica.Inspect(raws[i]) })
-	offer, verdict := &replica.Offer{From: peer, Deltas: verified[:0]}, Relay
+	offer, verdict := &replica.Offer{From: from, Deltas: verified[:0]}, Relay
 	for i, err := range errs {
 		switch {
 		case err == nil:
@@ -85,6 +109,7 @@ func (n *Node) inspect(peer string, raws [][]byte) (*replica.Offer, Verdict) {
 			verdict = max(verdict, Ignore)
 		default:
 			verdict = Reject
+			n.cfg.Replica.Waste(from, len(raws[i]))
 		}
 	}
 	return offer, verdict
@@ -92,7 +117,11 @@ func (n *Node) inspect(peer string, raws [][]byte) (*replica.Offer, Verdict) {
 
 // store inspects and commits deltas, and reports whether the log grew.
 func (n *Node) store(peer string, raws [][]byte) (grew bool, err error) {
-	offer, _ := n.inspect(peer, raws)
+	from := n.agentAt(peer)
+	if n.cfg.Replica.Restraint(from) == replica.Wasteful {
+		return false, nil
+	}
+	offer, _ := n.inspect(from, raws)
 	if len(offer.Deltas) == 0 {
 		return false, nil
 	}

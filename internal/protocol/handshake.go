@@ -3,9 +3,11 @@ package protocol
 import (
 	"fmt"
 	"maps"
+	"slices"
 
 	"github.com/factmesh/factmesh/acl"
 	"github.com/factmesh/factmesh/eventlog/delta"
+	"github.com/factmesh/factmesh/internal/limits"
 )
 
 // reasonRunes bounds the text kept from a refusal.
@@ -19,6 +21,7 @@ type hosted struct {
 // neighbour is the member that a link's other end has shown it hosts.
 type neighbour struct {
 	key        delta.Author
+	account    string // key, as text
 	name       string
 	credential acl.Credential
 }
@@ -69,7 +72,7 @@ func (n *Node) onHello(l *link, h *Hello) {
 			n.expel(l, h.Proof.Key, err)
 			return
 		}
-		l.member = &neighbour{h.Proof.Key, name, h.Credential}
+		l.member = &neighbour{h.Proof.Key, h.Proof.Key.String(), name, h.Credential}
 		delete(n.refused, l.peer)
 		n.cfg.Network.Admit(l.peer)
 		n.cfg.Logger.Info("connected", "peer", l.peer, "agent", name)
@@ -120,9 +123,13 @@ func (n *Node) onRefusal(l *link, r *Refusal) (rest func()) {
 	if r.Ticket {
 		return n.finishJoin(l, nil, &ticketError{reason})
 	}
-	if (l.dialed || l.member != nil) && n.refused[l.peer] != reason {
+	if (l.dialed || l.member != nil) && n.refused[l.peer] != reason && len(n.refused) < limits.BookPeers {
 		n.refused[l.peer] = reason
 		n.cfg.Logger.Warn("refused by a peer", "peer", l.peer, "reason", reason)
+	}
+	// Without a notice this peer cannot tell that the agent is out, so it tries its others first.
+	if i := slices.IndexFunc(n.hosted, func(h hosted) bool { return h.Key() == r.Removed }); i >= 0 {
+		n.hosted = slices.Concat(n.hosted[:i], n.hosted[i+1:], n.hosted[i:i+1])
 	}
 	if r.Notice == nil {
 		return nil

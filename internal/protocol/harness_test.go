@@ -26,11 +26,12 @@ import (
 // Gossip goes nowhere unless the test hands it over. Random faults are for the
 // package simulations.
 type network struct {
-	t      *testing.T
-	id     delta.ID
-	random *rand.ChaCha8
-	admin  *node
-	nodes  []*node
+	t       *testing.T
+	id      delta.ID
+	random  *rand.ChaCha8
+	admin   *node
+	founder *acl.Identity
+	nodes   []*node
 
 	queue []packet
 	// filter, if set, may change each packet, and reports whether it arrives.
@@ -100,7 +101,7 @@ func newNetwork(t *testing.T) *network {
 	founder, admin := w.identity(), w.identity()
 	id, credential, err := acl.Found(founder, admin.Key(), "admin", hlc.At(epoch))
 	check(err)
-	w.id = id
+	w.id, w.founder = id, founder
 	w.admin = w.open("admin", admin)
 	check(w.admin.replica.Adopt(credential))
 	w.admin.Host(admin, nil)

@@ -163,6 +163,7 @@ func (n *Node) Receive(peer string, frame []byte) {
 	var m Message
 	if err := wire.Unmarshal(frame, &m); err != nil {
 		n.cfg.Replica.Drop(err)
+		n.cfg.Replica.Waste(n.agentAt(peer), len(frame))
 		return
 	}
 	n.mu.Lock()
@@ -257,6 +258,8 @@ type Neighbour struct {
 	Deltas int
 	// Skew is how far its clock is ahead of this peer's.
 	Skew time.Duration
+	// Wasteful is true while no delta is taken from it.
+	Wasteful bool
 }
 
 // Neighbours lists the connected members, by peer.
@@ -266,7 +269,7 @@ func (n *Node) Neighbours() (list []Neighbour) {
 	digest := n.cfg.Replica.Frontier().Digest
 	for _, l := range n.links {
 		if l.member != nil {
-			list = append(list, Neighbour{l.peer, l.member.name, l.heard.Digest == digest, l.heard.Deltas, l.skew})
+			list = append(list, Neighbour{l.peer, l.member.name, l.heard.Digest == digest, l.heard.Deltas, l.skew, n.wasteful(l)})
 		}
 	}
 	return list

@@ -57,7 +57,7 @@ func (n *Node) startPull() {
 		if l.overdue && !n.ahead(&l.heard, n.cfg.Replica.Frontier().Digest) {
 			l.overdue = false
 		}
-		if l.overdue && n.ticks >= l.pullAt && (from == nil || l.failures < from.failures) {
+		if l.overdue && n.ticks >= l.pullAt && !n.wasteful(l) && (from == nil || l.failures < from.failures) {
 			from = l
 		}
 	}

@@ -48,6 +48,7 @@ type Write struct {
 
 // Offer is deltas that passed Inspect. Commit sets Err if the store failed.
 type Offer struct {
+	// From is the key, as text, of the agent that the neighbour came as.
 	From   string
 	Deltas []delta.Verified
 

@@ -36,6 +36,11 @@ func (r *Replica) Erase(req Erasing) (count int, err error) {
 		count = len(ids)
 		return r.eraseOps(ids)
 	})
+	if err == nil && count == 0 { // No erasure is folded, but a refused write may have named the slot.
+		r.mu.RLock()
+		defer r.mu.RUnlock()
+		r.forgetRefusals(req.Namespace)
+	}
 	return count, err
 }
 
@@ -124,7 +129,7 @@ func (r *Replica) Survivors(req Erasing) (events []crdt.Event, _ error) {
 // retain erases what the retention rules no longer keep, if an admin is hosted.
 // Every erasure makes every peer rewrite its store, so it gathers a while's worth.
 func (r *Replica) retain() (errands []acl.Errand, err error) {
-	const secondTicks, longestPause = 10, time.Hour
+	const longestPause = time.Hour
 	if r.waiting.ticks%secondTicks != 0 {
 		return nil, nil
 	}

@@ -69,6 +69,7 @@ func (r *Replica) fold(record eventlog.Record, writes []*Write) {
 		}
 	case !refill:
 		sp.locked[d.Key] = append(sp.locked[d.Key], e)
+		r.keyring.Miss(d.Namespace, d.Key)
 		r.journal.withhold(e)
 	}
 	if len(writes) > 0 && r.unsettled[sp] {
@@ -126,7 +127,9 @@ func (r *Replica) foldOps(sp *space, e *eventlog.Entry, o *opener, from, to int)
 // deltas shared a commit. A failure shows when the caller settles.
 func (r *Replica) foldPolicy(e *eventlog.Entry, d *delta.Delta) {
 	if !acl.Routine(d) {
-		r.rulings, r.still = r.rulings+1, 0
+		if r.rulings++; r.policy.Governs(d.Grant, e.Pos) {
+			r.still = 0
+		}
 	}
 	doubt := r.policy.Apply(d, e.Pos, func() []int { return r.graph.Unseen(e) })
 	for _, key := range r.keyring.Apply(d, e.Pos) {

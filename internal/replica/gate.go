@@ -114,14 +114,18 @@ func (r *Replica) receive(g *group, first arrival) error {
 		}
 		if id, ok := r.missing(d, g.staged); ok {
 			if !r.waiting.add(id, a) {
-				r.Drop(errNoRoom)
+				if r.Drop(errNoRoom); r.waiting.exceedsShare(&a) {
+					r.allowances.crowd(a.from)
+				}
 			}
 			continue
 		}
 		if err := r.stage(g, a.Verified); err != nil {
 			r.Drop(err)
+			r.Waste(a.from, len(d.Bytes()))
 			continue
 		}
+		r.charge(&a)
 		queue = append(queue, r.waiting.release(d.ID)...)
 	}
 	return nil

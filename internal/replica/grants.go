@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/factmesh/factmesh/acl"
+	"github.com/factmesh/factmesh/crdt"
 	"github.com/factmesh/factmesh/eventlog/delta"
 )
 
@@ -31,15 +32,19 @@ type Granting struct {
 func (r *Replica) Grant(req Granting) error {
 	r.writing.Lock()
 	defer r.writing.Unlock()
-	held := r.policy.Grants(req.Key)
-	if r.policy.Banned(req.Key) || len(held) > 0 && !r.policy.May(acl.Caller{Key: req.Key}, acl.Member, "") {
+	held, member := r.policy.Grants(req.Key), r.policy.May(acl.Caller{Key: req.Key}, acl.Member, "")
+	switch banned := r.policy.Banned(req.Key); {
+	case banned && req.Again:
+		return crdt.Invalid("agent", "%s was expelled, which is for good: invite it again, so that it makes a new key", req.Name)
+	case banned, !req.Again && len(held) > 0 && !member:
 		return acl.ErrRemoved
 	}
-	wanted, byAdmin := req.Access, r.policy.May(req.By.Caller(), acl.Admin, "")
-	if byAdmin || req.Founder == nil {
-		wanted = append([]acl.Access{{Right: acl.Member}, acl.HomeAccess(req.Key)}, wanted...)
+	wanted, byAdmin := acl.Lacking(held, req.Access, req.Again), r.policy.May(req.By.Caller(), acl.Admin, "")
+	if byAdmin || req.Founder == nil { // A member whose home was revoked gets it back only by name.
+		basics := acl.Lacking(held, []acl.Access{{Right: acl.Member}, acl.HomeAccess(req.Key)}, !member)
+		wanted = append(basics, slices.DeleteFunc(wanted, func(a acl.Access) bool { return slices.Contains(basics, a) })...)
 	}
-	lacking, err := r.policy.Expand(acl.Lacking(held, wanted, req.Again))
+	lacking, err := r.policy.Expand(wanted)
 	if err != nil {
 		return err
 	}
@@ -127,11 +132,10 @@ func (r *Replica) Grants(key delta.Author) []acl.Held {
 func (r *Replica) Agents(c acl.Caller) []acl.Agent {
 	r.mu.RLock()
 	defer r.mu.RUnlock()
-	agents := r.policy.Agents()
 	if r.policy.May(c, acl.Admin, "") {
-		return agents
+		return r.policy.Agents()
 	}
-	return slices.DeleteFunc(agents, func(a acl.Agent) bool { return a.Key != c.Key })
+	return r.policy.Self(c)
 }
 
 // Credential returns what shows other peers that key is a member.

@@ -24,10 +24,11 @@ const ns = "facts"
 // network is replicas in memory, between which a test carries deltas by hand.
 // Its clock stands still, so stamps tie.
 type network struct {
-	t      testing.TB
-	id     delta.ID
-	random *rand.ChaCha8
-	admin  *node
+	t       testing.TB
+	id      delta.ID
+	random  *rand.ChaCha8
+	admin   *node
+	founder *acl.Identity
 }
 
 // node is a replica that hosts one agent.
@@ -56,7 +57,7 @@ func newNetwork(t testing.TB) *network {
 	founder, admin := must(acl.NewIdentity(w.random)), must(acl.NewIdentity(w.random))
 	id, credential, err := acl.Found(founder, admin.Key(), "admin", hlc.At(now()))
 	check(err)
-	w.id = id
+	w.id, w.founder = id, founder
 	w.admin = w.open(admin)
 	check(w.admin.Adopt(credential))
 	return w

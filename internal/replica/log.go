@@ -85,6 +85,8 @@ type Health struct {
 	Facts int
 	// Incomplete lists the namespaces it may read that lack a key or content.
 	Incomplete []string
+	// Keyless is set if any of them lacks a key.
+	Keyless bool
 	// Holes counts operations whose content was withheld.
 	Holes int
 	// Void counts its own operations that have no effect.
@@ -124,7 +126,7 @@ func (r *Replica) Health(c acl.Caller) Health {
 		facts, err := r.facts(ns)
 		h.Facts, h.Err = h.Facts+facts.Count(view), cmp.Or(h.Err, err)
 		if r.incomplete(ns) {
-			h.Incomplete = append(h.Incomplete, ns)
+			h.Incomplete, h.Keyless = append(h.Incomplete, ns), h.Keyless || r.keyless(ns)
 		}
 	}
 	for i := range r.drops {

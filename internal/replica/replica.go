@@ -49,6 +49,8 @@ type Replica struct {
 	storage  *eventlog.Storage
 	drops    dropCounts
 	refusals refusals
+	// allowances has a lock of its own, so that gossip never waits for the disk.
+	allowances allowances
 	// baseView is the part of a View that never changes.
 	baseView crdt.View
 	purging  sync.Mutex
@@ -60,7 +62,7 @@ type Replica struct {
 	waiting waitingRoom
 	lacking map[lack]int   // for how many ticks each key has been missing
 	sweepAt map[string]int // the tick at which each retention rule is due
-	still   int            // for how many ticks policy has not changed
+	still   int            // for how many ticks no admin has acted
 	notices map[delta.Author]acl.Credential
 
 	mu        sync.RWMutex
@@ -134,8 +136,12 @@ func Open(ctx context.Context, cfg Config) (*Replica, error) {
 		return nil, err
 	}
 	r.holes.unscrubbed, r.refusals.list = scrub != nil, cfg.Refusals
-	for e := range r.holes.unpunched { // The refusals may be older than the erasure.
-		r.forgetRefusals(e.Namespace)
+	erasedIn := map[string]bool{}
+	for e := range r.holes.lacks {
+		erasedIn[e.Namespace] = true
+	}
+	for ns := range erasedIn { // The refusals may be older than the erasure.
+		r.forgetRefusals(ns)
 	}
 	r.Commit(nil, nil) // A stranded delta's ancestors may have come after it.
 	return r, nil

@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"github.com/factmesh/factmesh/acl"
+	"github.com/factmesh/factmesh/crdt"
 	"github.com/factmesh/factmesh/eventlog/delta"
 	"github.com/factmesh/factmesh/internal/wire"
 )
@@ -55,6 +56,9 @@ func (r *Replica) Revoke(req Revoking) (err error) {
 	}
 	if err := r.empower(req.By, &byAdmin, &byFounder); err != nil {
 		return err
+	}
+	if len(offices) > 0 && r.policy.Admins() == 1 {
+		return crdt.Invalid("agent", "%s is the only admin: appoint another first", r.policy.Name(req.Key))
 	}
 	return r.enact(byAdmin, byFounder)
 }

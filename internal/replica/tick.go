@@ -28,6 +28,7 @@ func (r *Replica) Tick() error {
 	r.writing.Lock()
 	defer r.writing.Unlock()
 	r.waiting.tick()
+	r.allowances.tick(r.waiting.ticks)
 	var err error
 	if len(r.unsettled)+len(r.holes.unexamined) > 0 {
 		r.mu.Lock()
@@ -43,7 +44,8 @@ func (r *Replica) Tick() error {
 	for ns, sp := range r.spaces {
 		if len(sp.locked) > 0 && r.keyring.Reads(ns) {
 			for key := range sp.locked {
-				if r.matters(sp.locked[key]) {
+				// Void writes are wanted too, for review and for erasure.
+				if r.matters(sp.locked[key]) || r.keyring.Announced(ns, key) {
 					lacking[lack{ns, key}] = r.lacking[lack{ns, key}] + 1
 				}
 			}
@@ -83,16 +85,20 @@ func (r *Replica) effective(e *eventlog.Entry) bool {
 // incomplete reports whether ns has writes that cannot be read, for want of a key
 // or of their content.
 func (r *Replica) incomplete(ns string) bool {
+	for e := range r.holes.withheld {
+		if e.Namespace == ns && r.effective(e) {
+			return true
+		}
+	}
+	return r.keyless(ns)
+}
+
+func (r *Replica) keyless(ns string) bool {
 	if sp := r.spaces[ns]; sp != nil {
 		for _, locked := range sp.locked {
 			if r.matters(locked) {
 				return true
 			}
-		}
-	}
-	for e := range r.holes.withheld {
-		if e.Namespace == ns && r.effective(e) {
-			return true
 		}
 	}
 	return false

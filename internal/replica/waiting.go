@@ -7,8 +7,13 @@ import (
 	"github.com/factmesh/factmesh/internal/limits"
 )
 
-// waitTicks is how long a delta waits for its parents.
-const waitTicks = 300
+const (
+	secondTicks = 10
+	// waitTicks is how long a delta waits for its parents, and sweepTicks how
+	// often the room is looked through.
+	waitTicks  = 30 * secondTicks
+	sweepTicks = waitTicks / 10
+)
 
 // arrival is a verified delta and the neighbour that it came from. One that
 // comes from this peer's own disk has no neighbour, and no limit applies to it.
@@ -52,7 +57,7 @@ func (w *waitingRoom) add(need delta.ID, a arrival) bool {
 	}
 	if a.from != "" {
 		cost := a.cost()
-		if w.bytes[a.from]+cost > limits.WaitingBytes || w.total+cost > limits.WaitingTotalBytes {
+		if w.exceedsShare(&a) || w.total+cost > limits.WaitingTotalBytes {
 			return false
 		}
 		w.bytes[a.from] += cost
@@ -62,6 +67,10 @@ func (w *waitingRoom) add(need delta.ID, a arrival) bool {
 	w.ids[a.Delta().ID] = true
 	w.byNeed[need] = append(w.byNeed[need], a)
 	return true
+}
+
+func (w *waitingRoom) exceedsShare(a *arrival) bool {
+	return w.bytes[a.from]+a.cost() > limits.WaitingBytes
 }
 
 // release takes out the deltas that were waiting for id.
@@ -88,7 +97,7 @@ func (w *waitingRoom) forget(a *arrival) {
 
 // tick drops what has waited too long.
 func (w *waitingRoom) tick() {
-	if w.ticks++; w.ticks%(waitTicks/10) != 0 {
+	if w.ticks++; w.ticks%sweepTicks != 0 {
 		return
 	}
 	for need, list := range w.byNeed {
