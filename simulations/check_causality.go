@@ -25,13 +25,13 @@ func causesEverywhere(r *run) error {
 }
 
 // followsWhatItSaw requires the links of a write to reach every operation on its
-// slot that its peer could read. The model takes the links on trust.
+// slot that its peer could read and that counted. The model takes the links on trust.
 func followsWhatItSaw(r *run, w *write) error {
 	if w.before.Waiting {
 		return nil // Some of what it held was locked.
 	}
 	for _, earlier := range r.writes[:w.number] {
-		if earlier.address == w.address && w.before.contents.has(earlier) && !w.op.Reaches(earlier.op) {
+		if earlier.address == w.address && w.before.contents.has(earlier) && !w.op.Reaches(earlier.op) && w.before.log.Counts(earlier.id.Delta) {
 			return fmt.Errorf("%s does not link to %s, which its peer had", r.describeWrite(w), r.describeWrite(earlier))
 		}
 	}

@@ -20,8 +20,13 @@ func reachedTheDisk(r *run, w *write) error {
 // after a crash, when no other peer has had the time to give it back.
 func keepsPromises(r *run, c change) error {
 	h := &r.seen[c.peer]
-	if w := r.outside(h.promised, h.contents); w != nil {
-		return fmt.Errorf("%s acknowledged %s and does not hold it", r.Peers[c.peer], r.describeWrite(w))
+	if r.outside(h.promised, h.contents) == nil {
+		return nil
+	}
+	for _, w := range r.writes {
+		if h.promised.has(w) && !h.contents.has(w) && !(h.deltas.has(w) && r.log.Threatened(w.id)) {
+			return fmt.Errorf("%s acknowledged %s and does not hold it", r.Peers[c.peer], r.describeWrite(w))
+		}
 	}
 	return nil
 }
@@ -41,7 +46,7 @@ func acknowledgedEverywhere(r *run) error {
 			}
 			for _, w := range r.writes {
 				if w.namespace == ns && w.acked && !w.excused && !r.intact(w, shown) {
-					return fmt.Errorf("%s was acknowledged, and is missing or void on %s", r.describeWrite(w), r.Peers[reader.peer])
+					return fmt.Errorf("%s was acknowledged, and is missing or has the wrong verdict on %s", r.describeWrite(w), r.Peers[reader.peer])
 				}
 			}
 		}
@@ -50,9 +55,19 @@ func acknowledgedEverywhere(r *run) error {
 }
 
 // intact reports whether the events show w, or a copy that a retry made, and as
-// void only if a rule forbids it.
+// void just if the model has it so.
 func (r *run) intact(w *write, shown map[crdt.ID]crdt.Event) bool {
 	e, ok := shown[w.id]
+	if end := r.seen[0]; ok && r.governed && end.deltas.has(w) {
+		switch {
+		case end.log.Erased(w.id):
+			return e.Void == acl.ErrErased.Error() && e.Subject == "" && e.Object == ""
+		case !end.contents.has(w):
+			return r.log.Threatened(w.id) // An erasure that turned out void was obeyed by all.
+		case !end.log.Counts(w.id.Delta):
+			return e.Void != ""
+		}
+	}
 	if !ok {
 		return w.op != nil && w.op.Tag != "" && slices.ContainsFunc(r.writes, func(x *write) bool {
 			return x.op.Tag == w.op.Tag && shown[x.id].Subject == w.Subject && shown[x.id].Void == ""

@@ -47,7 +47,8 @@ func (r *run) matchModel(reader seat, a address) error {
 func (r *run) counting(h holding, a address) func(crdt.ID) bool {
 	return func(id crdt.ID) bool {
 		w := r.byID[id]
-		return h.contents.has(w) && !(r.restricted && h.rules.Forbid(a.namespace, a.Predicate, w.op))
+		void := r.governed && h.deltas.has(w) && (!h.log.Counts(id.Delta) || h.log.Erased(id))
+		return h.contents.has(w) && !void && !(r.restricted && h.rules.Forbid(a.namespace, a.Predicate, w.op))
 	}
 }
 

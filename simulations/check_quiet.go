@@ -19,6 +19,9 @@ const (
 // fallsQuiet requires converged peers to send little more than heartbeats, and
 // to add nothing to the log.
 func fallsQuiet(r *run) error {
+	if r.retains {
+		return nil // Content falls due for as long as the clocks are apart.
+	}
 	r.world.Advance(windDown)
 	digest, before := r.world.Peers[0].Status().Digest, r.world.Messages()
 	r.world.Advance(quietTime)

@@ -41,6 +41,8 @@ func checkers() []checker {
 		{name: "causality", virtual: true, wrote: followsWhatItSaw, changed: causesFirst, final: causesEverywhere},
 		{name: "model", virtual: true, wrote: writerMatchesModel, final: allMatchModel},
 		{name: "history", virtual: true, wrote: undoesOnlyItsOwn, final: replaysMatchModel},
+		{name: "keys and roles", virtual: true, wrote: sealedForReaders, final: rolesFit},
+		{name: "erasure", virtual: true, final: erasuresHold},
 		{name: "quiet", virtual: true, final: fallsQuiet},
 	}
 }

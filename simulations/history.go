@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/factmesh/factmesh/crdt"
+	"github.com/factmesh/factmesh/eventlog/delta"
 	"github.com/factmesh/factmesh/simulations/internal/cluster"
 	"github.com/factmesh/factmesh/simulations/internal/model"
 	"github.com/factmesh/factmesh/simulations/internal/virtual"
@@ -37,6 +38,8 @@ type write struct {
 
 	// In a virtual run: the write in the model's terms, and its peer just before.
 	op     *model.Op
+	key    delta.ID
+	sealed []byte
 	before holding
 }
 
@@ -67,6 +70,8 @@ type holding struct {
 	promised writeSet
 	// rules are the changes of rules and trust in its log.
 	rules model.Rules
+	// log is all of its deltas, from which the model derives rights and verdicts.
+	log model.View
 }
 
 // history is what the simulator knows to have happened.
@@ -79,6 +84,10 @@ type history struct {
 	settings   model.Rules
 	// restricted is set once a step has named an owner or made something append-only.
 	restricted bool
+	log        model.Log
+	// erasedByStep are the namespaces where more than retention has erased.
+	erasedByStep []string
+	retains      bool
 }
 
 // outside returns a write that is in s and not in other, or nil.
@@ -114,6 +123,7 @@ func (r *run) record(by seat, ns string, intents []crdt.Intent, results []crdt.R
 			if w.op = modelOp(made); made.Undoes() != nil {
 				w.op.Undoes = r.byID[*made.Undoes()].op
 			}
+			w.key, w.sealed = made.Delta.Key, made.Delta.Ops[made.Index].Content
 			r.slots[w.address].Add(w.op)
 		}
 	}
@@ -159,7 +169,7 @@ func (r *run) observe() {
 			continue
 		}
 		if status.Up() && status.Life != h.Life {
-			h.deltas, h.contents = writeSet{}, writeSet{}
+			h.deltas, h.contents, h.log = writeSet{}, writeSet{}, r.log.Empty()
 		}
 		h.Status = status
 		if status.Up() && r.world != nil {
@@ -178,6 +188,11 @@ func (r *run) survey(p int) (gained []*write) {
 		held, _ := r.world.Peers[p].Holds(s.ID)
 		return held
 	})
+	arrived, err := r.world.Peers[p].Arrived(r.log.Has, r.log.Add)
+	r.fail("model", err)
+	if h.log = h.log.With(arrived...); r.governed {
+		h.contents = writeSet{} // Erasures take some away.
+	}
 	for _, w := range r.writes {
 		if h.contents.has(w) {
 			continue
@@ -194,7 +209,7 @@ func (r *run) survey(p int) (gained []*write) {
 }
 
 // forget notes that a peer's log is about to be replaced.
-func (h *history) forget(p int) { h.seen[p] = holding{} }
+func (h *history) forget(p int) { h.seen[p] = holding{log: h.log.Empty()} }
 
 // excuseLost excuses the acknowledged writes that no peer is known to hold.
 func (h *history) excuseLost() (lost int) {

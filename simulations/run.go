@@ -77,11 +77,15 @@ func newRun(ctx context.Context, s *Scenario) (*run, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &run{
+	r := &run{
 		cast: c, ctx: ctx,
 		history: history{byID: map[crdt.ID]*write{}, slots: map[address]*model.Slot{}, seen: make([]holding, len(c.Peers))},
 		result:  &Result{Scenario: cmp.Or(s.Name, "scenario"), About: s.About, Seed: s.Seed, Peers: len(s.Peers)},
-	}, nil
+	}
+	for p := range r.seen {
+		r.forget(p)
+	}
+	return r, nil
 }
 
 func (r *run) play(s *Scenario, traced bool) (_ *Result, err error) {
@@ -159,6 +163,9 @@ func (r *run) finish() {
 	}
 	r.fault("the steps are over, and every fault ends")
 	c, ok := r.converge(r.lastDue())
+	if ok && r.governed { // Admins mend the grants of roles once policy has been still for a while.
+		_, ok = r.converge(r.now() + 2*windDown)
+	}
 	if !ok {
 		return
 	}

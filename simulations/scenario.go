@@ -61,6 +61,7 @@ type cast struct {
 	// What the steps checked so far have done.
 	backedUp map[string]bool
 	elapsed  time.Duration
+	governed bool // by changing rights or erasing
 }
 
 // Validate reports the first thing that is wrong with the scenario.
@@ -227,29 +228,10 @@ func (c *cast) seat(by, on string) (seat, error) {
 	return seat{}, fmt.Errorf("%s is not on %.60q: add that peer to the agent's `on`", by, on)
 }
 
-// may reports whether the scenario gives a the right on ns.
-func may(a *cluster.Agent, right acl.Right, ns string) bool {
+// promised reports whether the scenario begins by giving a the right on ns.
+func promised(a *cluster.Agent, right acl.Right, ns string) bool {
 	access, _ := a.Rights.List() // It has been checked.
 	return slices.ContainsFunc(access, func(x acl.Access) bool { return x.Allows(right, ns) })
-}
-
-// readers has one seat for each peer that may read ns.
-func (c *cast) readers(ns string) (seats []seat) {
-	for p := range c.Peers {
-		if s, ok := c.reader(p, ns); ok {
-			seats = append(seats, s)
-		}
-	}
-	return seats
-}
-
-func (c *cast) reader(peer int, ns string) (seat, bool) {
-	for _, a := range c.hosted[peer] {
-		if may(a, acl.Read, ns) {
-			return seat{a, peer}, true
-		}
-	}
-	return seat{}, false
 }
 
 func (c *cast) describe(s seat) string {

@@ -7,8 +7,10 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/factmesh/factmesh/acl"
 	"github.com/factmesh/factmesh/crdt"
 	"github.com/factmesh/factmesh/internal/limits"
+	"github.com/factmesh/factmesh/simulations/internal/cluster"
 )
 
 // Read shows what peers make of a slot.
@@ -36,7 +38,8 @@ func (s Read) check(c *cast) error {
 		return err
 	}
 	for _, name := range s.On {
-		if _, ok := c.reader(c.peers[name], a.namespace); !ok {
+		reads := func(agent *cluster.Agent) bool { return promised(agent, acl.Read, a.namespace) }
+		if !c.governed && !slices.ContainsFunc(c.hosted[c.peers[name]], reads) {
 			return fmt.Errorf("no agent on %s may read %s", name, a.namespace)
 		}
 	}
@@ -50,9 +53,9 @@ func (s Read) ask(r *run, visit func(peer string, rows []crdt.Row, err error)) (
 	a := s.address()
 	var answers []string
 	who := map[string][]string{}
-	for _, reader := range r.readers(a.namespace) {
-		name := r.Peers[reader.peer]
-		if !slices.Contains(s.On, name) && (len(s.On) > 0 || !r.seen[reader.peer].Up()) {
+	for p, name := range r.Peers {
+		reader, reads := r.reader(p, a.namespace)
+		if !slices.Contains(s.On, name) && (len(s.On) > 0 || !reads || !r.seen[p].Up()) {
 			continue
 		}
 		rows, err := r.rows(reader, a)

@@ -81,7 +81,8 @@ type Status struct {
 	Life   int
 	Digest string
 	Deltas int
-	// Waiting is set while it lacks a ticket's answer, a key or a readable disk.
+	// Waiting is set while it lacks a ticket's answer, a key or a readable disk, or
+	// has erased content to purge.
 	Waiting bool
 }
 

@@ -155,11 +155,11 @@ func (p *Peer) Status() cluster.Status {
 	if k.Up() && arrivals == k.arrivals && !k.Waiting {
 		return k.Status
 	}
-	*k = knownStatus{cluster.Status{Life: p.starts, Waiting: p.joining() != nil}, arrivals}
+	*k = knownStatus{cluster.Status{Life: p.starts, Waiting: p.joining() != nil || p.replica.Exposed()}, arrivals}
 	for _, h := range p.hosted {
 		health := p.replica.Health(acl.Caller{Key: h.id.Key()})
 		k.Digest, k.Deltas = health.Digest.String(), health.Deltas
-		k.Waiting = k.Waiting || len(health.Incomplete) > 0 || health.Err != nil
+		k.Waiting = k.Waiting || health.Keyless || health.Err != nil
 	}
 	return k.Status
 }

@@ -43,6 +43,7 @@ type process struct {
 	offers  []*replica.Offer
 	heard   map[int]bool
 	known   knownStatus
+	told    int // how many arrivals Arrived has returned
 }
 
 // joinPause is how long a join gets to catch up.
@@ -150,6 +151,7 @@ func (p *Peer) reap() {
 func (p *Peer) tick() {
 	p.node.Tick()
 	_ = p.replica.Tick() // What fails is tried again by the next.
+	p.purge()
 	p.node.Advance()
 	p.after(protocol.TickInterval, p.tick)
 }
