@@ -40,6 +40,11 @@ func (id *Identity) Sign(h delta.Header, ops []delta.Op) (delta.Verified, error)
 	return delta.Sign(id.key, h, ops)
 }
 
+// Compose is Sign but for the signature, which can be added later.
+func (id *Identity) Compose(h delta.Header, ops []delta.Op) (delta.Unsigned, error) {
+	return delta.Compose(id.key, h, ops)
+}
+
 // Tag returns the idempotency tag for an operation. It is keyed by the identity
 // rather than a content key, so it is the same on any peer and after a rotation.
 func (id *Identity) Tag(ns, key string, kind delta.Kind, plaintext []byte) []byte {

@@ -175,6 +175,9 @@ func (p *Policy) Binding(ns, predicate string, pos int) *Rules {
 	return b.resolve(predicate, func(s *setting[Rules]) bool { return !s.saw(pos) })
 }
 
+// Plain reports whether ns has never had rules, and is eventual.
+func (p *Policy) Plain(ns string) bool { return p.rules[ns] == nil && p.Consistency(ns) == Eventual }
+
 // Ruled lists the namespaces whose rules were ever set, in order.
 func (p *Policy) Ruled() []string { return slices.Sorted(maps.Keys(p.rules)) }
 

@@ -51,7 +51,7 @@ func (c *clerk) replay(sl *slot) *docket {
 	return cmp.Or(c.replayed[sl], noDocket)
 }
 
-func (c *clerk) at(key Slot) *docket { return c.docket(c.store.slots[key]) }
+func (c *clerk) at(key Slot) *docket { return c.docket(c.store.slots.get(key)) }
 
 // find returns the record id, or nil if it is erased or in another namespace.
 func (c *clerk) find(id ID) (*docket, *record) {

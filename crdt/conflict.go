@@ -90,7 +90,7 @@ func (s *Store) Conflicts(v View, f Filter) iter.Seq[Conflict] {
 	slots := s.selected(&f)
 	// Where conflicts are common, a page is found sooner than they are all sorted.
 	const rare = 32
-	if f.Subject == "" && len(s.varying) < len(s.slots)/rare {
+	if f.Subject == "" && len(s.varying) < s.slots.len()/rare {
 		var varying []*slot
 		for sl := range s.varying {
 			if (f.Predicate == "" || sl.Predicate == f.Predicate) && sl.Compare(f.After.Slot) > 0 {
@@ -172,7 +172,7 @@ func (s *Store) Resolve(v View, key Slot, choice Choice) ([]Op, error) {
 	if err := strategy.Check(); err != nil {
 		return nil, err
 	}
-	sl := cmp.Or(s.slots[key], emptySlot)
+	sl := cmp.Or(s.slots.get(key), emptySlot)
 	j := s.judgeBy(strategy, &v, sl)
 	if !j.anySurvivor() {
 		return nil, Invalid("subject", "%s has no claim about %s to resolve", brief(key.Subject), brief(key.Predicate))

@@ -111,8 +111,9 @@ func (c *Content) encode() ([]byte, error) {
 func Decode(kind delta.Kind, plaintext []byte) (Content, error) {
 	r := wire.NewReader(plaintext)
 	c := Content{Kind: kind}
-	c.Subject = string(r.Bytes(limits.TermBytes))
-	c.Predicate = string(r.Bytes(limits.TermBytes))
+	subject := r.Bytes(limits.TermBytes)
+	names := string(subject) + string(r.Bytes(limits.TermBytes)) // They live and are compared together.
+	c.Subject, c.Predicate = names[:len(subject)], names[len(subject):]
 	c.Object = string(r.Bytes(limits.ObjectBytes))
 	c.Confidence = Certain - Confidence(r.Uvarint(uint64(Certain)))
 	extra := r.Bytes(limits.ProvenanceBytes)

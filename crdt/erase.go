@@ -21,7 +21,7 @@ func (s *Store) Erase(id ID) {
 func (s *Store) forget(sl *slot) {
 	sl.drop(slices.Collect(sl.claims()))
 	delete(s.stale, sl)
-	delete(s.slots, sl.Slot)
+	s.slots.remove(sl)
 	s.order.remove(sl)
 }
 

@@ -34,7 +34,7 @@ type feed struct {
 // slot. It may run beside reads, but not beside itself or Taken.
 func (s *Store) Touched(n int) []Slot {
 	if !s.feed.followed {
-		s.feed.followed, s.feed.queue = true, make([]*slot, 0, len(s.slots))
+		s.feed.followed, s.feed.queue = true, make([]*slot, 0, s.slots.len())
 		s.order.each(s.touch)
 	}
 	if s.feed.relearned {
@@ -81,7 +81,7 @@ func (s *Store) Changes(v View, key Slot) (next time.Time) {
 	if s.governed(&v) {
 		return s.clerk(v).changes(key)
 	}
-	sl := s.slots[key]
+	sl := s.slots.get(key)
 	if sl == nil || sl.expiring == 0 {
 		return next
 	}

@@ -35,7 +35,7 @@ func (s *Store) Feedback(v View, rater delta.Author, key Slot, value string, rig
 	if err := CheckText("object", value, limits.ObjectBytes-len(saysRight)); err != nil {
 		return Op{}, err
 	}
-	j, judged := s.judge(&v, s.slots[key]), valueMark(value)
+	j, judged := s.judge(&v, s.slots.get(key)), valueMark(value)
 	verdict, exclusive := saysWrong, right && j.Name != Merge
 	if right {
 		verdict = saysRight

@@ -8,6 +8,7 @@ import (
 	"encoding/hex"
 	"fmt"
 	"maps"
+	"reflect"
 	"slices"
 
 	"github.com/factmesh/factmesh/crdt"
@@ -42,6 +43,12 @@ func (r rules) observe(d *driver) any {
 	for _, now := range moments {
 		v := r.at(now)
 		lines = append(append(lines, readRows(d, v)...), fmt.Sprintln("count", d.Count(v)))
+		for _, subject := range subjects {
+			lone := d.Lone(slotOf(subject), v.Name)
+			if lone != nil && !reflect.DeepEqual(lone, slices.Collect(d.Rows(at(now), crdt.Filter{Slot: slotOf(subject)}))) {
+				lines = append(lines, fmt.Sprintln("Lone differs from Rows:", lone))
+			}
+		}
 		for c := range d.Conflicts(v, crdt.Filter{}) {
 			lines = append(lines, fmt.Sprintln(c.Subject, "conflict", c.Type))
 		}

@@ -14,7 +14,15 @@ import (
 // peer must reach the same verdict.
 
 // Normalize returns name in NFC without outer white space.
-func Normalize(name string) string { return norm.NFC.String(strings.TrimSpace(name)) }
+func Normalize(name string) string {
+	name = strings.TrimSpace(name)
+	for i := range len(name) {
+		if name[i] >= utf8.RuneSelf {
+			return norm.NFC.String(name)
+		}
+	}
+	return name
+}
 
 // CheckText refuses text that is empty, longer than limit bytes or not UTF-8.
 func CheckText(field, text string, limit int) error {

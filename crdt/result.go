@@ -34,7 +34,7 @@ func (s *Store) Standing(v View, id ID, c *Content) Standing {
 	if s.governed(&v) {
 		return s.clerk(v).standingAt(c.Slot)
 	}
-	j := s.judge(&v, s.slots[c.Slot])
+	j := s.judge(&v, s.slots.get(c.Slot))
 	return Standing{j.claimOrNil(j.standing(s.node(id), c)), j.slot.version(), j.conflict()}
 }
 
@@ -51,7 +51,7 @@ func (s *Store) Check(v View, author delta.Author, c *Content) error {
 	if expected == "" && !s.overrules {
 		return nil
 	}
-	sl := s.slots[c.Slot]
+	sl := s.slots.get(c.Slot)
 	switch {
 	case expected == "" && !sl.overruled(author, c), expected == sl.version():
 		return nil
@@ -67,7 +67,7 @@ func (s *Store) Result(v View, id ID, c *Content) Result {
 	if s.governed(&v) {
 		return s.clerk(v).resultOf(id, c.Slot)
 	}
-	j := s.judge(&v, s.slots[c.Slot])
+	j := s.judge(&v, s.slots.get(c.Slot))
 	n := s.node(id)
 	if n.kind != c.Kind { // A retry, under rules that have changed since the first try.
 		first := *c
@@ -86,7 +86,7 @@ func (s *Store) Preview(v View, author delta.Author, stamp hlc.Timestamp, c *Con
 	}
 	trial := &slot{Slot: c.Slot, partial: true}
 	n := &node{origin: &origin{author: author, stamp: stamp}, kind: c.Kind, slot: trial, counts: true, arrival: math.MaxUint32}
-	sl := s.slots[c.Slot]
+	sl := s.slots.get(c.Slot)
 	if sl != nil {
 		n.links = slices.Clone(sl.tips)
 		for x := range sl.claims() {
@@ -174,7 +174,7 @@ func (j *judge) ofRemoval(top *node, c *Content) Resolution {
 // Holds reports whether author has a live claim that says all that c does, or a
 // record that it has not itself replaced or taken back.
 func (s *Store) Holds(v View, author delta.Author, c *Content) bool {
-	sl := cmp.Or(s.slots[c.Slot], emptySlot)
+	sl := cmp.Or(s.slots.get(c.Slot), emptySlot)
 	own := slices.Concat(sl.register, sl.tags(c.Object))
 	if s.governed(&v) {
 		own = s.clerk(v).docket(sl).offered(c.Extra.terms().Upkeep)

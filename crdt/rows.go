@@ -114,11 +114,24 @@ func (s *Store) firstRows(v View, f Filter) iter.Seq[Row] {
 	}
 }
 
+// Lone is Rows for one slot under no rules, at a fraction of the cost. It returns
+// nil unless the slot has just one claim, which never expires.
+func (s *Store) Lone(key Slot, name func(delta.Author) string) []Row {
+	sl := s.slots.get(key)
+	if sl == nil || len(sl.register) != 1 || sl.set != nil || sl.expiring > 0 {
+		return nil
+	}
+	rows := make([]Row, 1)
+	rows[0].Version = sl.version()
+	sl.register[0].show(&rows[0].Claim, s.namespace, key, name)
+	return rows
+}
+
 // selected yields the slots that f's names and position allow, in order.
 func (s *Store) selected(f *Filter) iter.Seq[*slot] {
 	return func(yield func(*slot) bool) {
 		if f.Subject != "" && f.Predicate != "" {
-			if sl := s.slots[f.Slot]; sl != nil && sl.Compare(f.After.Slot) >= 0 && strings.HasPrefix(sl.Subject, f.SubjectPrefix) {
+			if sl := s.slots.get(f.Slot); sl != nil && sl.Compare(f.After.Slot) >= 0 && strings.HasPrefix(sl.Subject, f.SubjectPrefix) {
 				yield(sl)
 			}
 			return
@@ -283,12 +296,18 @@ func (j *judge) row(top *node, claims []*node) Row {
 	return row
 }
 
-func (j *judge) claim(n *node) Claim {
-	return Claim{
-		ID: n.id(), Namespace: j.store.namespace, Subject: j.slot.Subject, Predicate: j.slot.Predicate,
-		Object: n.object, Confidence: n.confidence.Float(), Many: !competes(n.kind),
-		Agent: j.view.Name(n.origin.author), Author: n.origin.author, Time: n.origin.stamp.Time(),
-		Provenance: n.extra.provenance(),
+func (j *judge) claim(n *node) (c Claim) {
+	n.show(&c, j.store.namespace, j.slot.Slot, j.view.Name)
+	return c
+}
+
+// show fills in c, which is zero.
+func (n *node) show(c *Claim, ns string, key Slot, name func(delta.Author) string) {
+	c.ID, c.Namespace, c.Subject, c.Predicate = n.id(), ns, key.Subject, key.Predicate
+	c.Object, c.Confidence, c.Many = n.object, n.confidence.Float(), !competes(n.kind)
+	c.Agent, c.Author, c.Time = name(n.origin.author), n.origin.author, n.origin.stamp.Time()
+	if n.extra != nil {
+		c.Provenance = n.extra.provenance()
 	}
 }
 
@@ -296,5 +315,7 @@ func (j *judge) claimOrNil(n *node) *Claim {
 	if n == nil {
 		return nil
 	}
-	return new(j.claim(n))
+	c := new(Claim)
+	n.show(c, j.store.namespace, j.slot.Slot, j.view.Name)
+	return c
 }

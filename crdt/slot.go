@@ -22,6 +22,14 @@ type slot struct {
 	// partial is set in a copy that folds only some of the history.
 	partial bool
 	queued  bool // for Touched
+	// first is where history, tips and register begin. Most slots need no more.
+	first [3]*node
+}
+
+func newSlot(key Slot) *slot {
+	sl := &slot{Slot: key}
+	sl.history, sl.tips, sl.register = sl.first[0:0:1], sl.first[1:1:2], sl.first[2:2:3]
+	return sl
 }
 
 // state is the part of a slot that follows from its history.

@@ -17,7 +17,7 @@ type Store struct {
 	namespace string
 	origins   map[delta.ID]*origin
 	retries   map[retryKey][]*twins
-	slots     map[Slot]*slot
+	slots     slotIndex
 	order     slotOrder
 	arrivals  uint32
 
@@ -41,7 +41,7 @@ func NewStore(namespace string) *Store {
 		namespace: namespace,
 		origins:   map[delta.ID]*origin{},
 		retries:   map[retryKey][]*twins{},
-		slots:     map[Slot]*slot{},
+		slots:     newSlotIndex(),
 		stale:     map[*slot]bool{},
 		varying:   map[*slot]bool{},
 	}
@@ -105,10 +105,10 @@ func (s *Store) Fold(id ID, c *Content, counts bool) (flipped bool) {
 		}
 		return flipped
 	}
-	sl := s.slots[c.Slot]
+	sl := s.slots.get(c.Slot)
 	if sl == nil {
-		sl = &slot{Slot: c.Slot}
-		s.slots[c.Slot] = sl
+		sl = newSlot(c.Slot)
+		s.slots.add(sl)
 		s.order.add(sl)
 	}
 	late := len(sl.history) > 0 && sl.history[len(sl.history)-1].arrival > n.arrival
@@ -222,7 +222,7 @@ func (s *Store) Count(v View) int {
 
 // Tips returns the links that a new operation on the slot must carry.
 func (s *Store) Tips(key Slot) []ID {
-	sl := s.slots[key]
+	sl := s.slots.get(key)
 	if sl == nil {
 		return nil
 	}

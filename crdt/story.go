@@ -57,7 +57,7 @@ func (s *Store) Explain(v View, key Slot, load Loader, more func(*Trace) bool) (
 	if s.governed(&v) {
 		return s.clerk(v).explain(key, more), nil
 	}
-	sl := cmp.Or(s.slots[key], &slot{Slot: key})
+	sl := cmp.Or(s.slots.get(key), &slot{Slot: key})
 	j := s.judge(&v, sl)
 	if v.Rules != nil && len(sl.register) == 0 {
 		j.Strategy = cmp.Or(v.Rules.Strategy(s.namespace, key.Predicate), j.Strategy)

@@ -152,8 +152,23 @@ func last(results []crdt.Result, err error) (crdt.Result, error) {
 // Get returns the current values of a subject and predicate. An empty predicate
 // means all of the subject's, and an empty subject all in the namespace.
 func (a *Agent) Get(ctx context.Context, ns, subject, predicate string) ([]crdt.Row, error) {
+	// Stored names are valid and normal, so those that find a row need no checking.
+	if rows := a.lone(ctx, ns, crdt.Slot{Subject: subject, Predicate: predicate}); rows != nil {
+		return rows, nil
+	}
 	page, err := a.List(ctx, Query{Namespace: ns, Subject: subject, Predicate: predicate})
 	return page.Facts, err
+}
+
+func (a *Agent) lone(ctx context.Context, ns string, slot crdt.Slot) []crdt.Row {
+	if a.peer.enter(ctx) != nil {
+		return nil
+	}
+	defer a.peer.leave()
+	if a.token != nil && !a.token.valid(a) {
+		return nil
+	}
+	return a.peer.replica.Lone(a.actor.Caller(), ns, slot)
 }
 
 // Query selects current values. Only Namespace is needed.

@@ -173,6 +173,10 @@ func (h handler) Gossip(peer string, data []byte) mesh.Verdict {
 
 // each calls f(0) to f(n-1) on every core.
 func each(n int, f func(i int)) {
+	if n == 1 {
+		f(0)
+		return
+	}
 	var next atomic.Int64
 	work := func() {
 		for i := int(next.Add(1)) - 1; i < n; i = int(next.Add(1)) - 1 {

@@ -2,7 +2,6 @@ package delta
 
 import (
 	"crypto/ed25519"
-	"crypto/sha256"
 	"errors"
 	"fmt"
 	"slices"
@@ -52,18 +51,39 @@ func Verify(raw []byte, network ID) (Verified, error) {
 	return d.Verify(network)
 }
 
-// Sign makes a delta whose author is key's owner. The bytes are parsed again,
-// so an author is held to the same rules as its readers.
+// Sign makes a delta whose author is key's owner.
 func Sign(key ed25519.PrivateKey, h Header, ops []Op) (Verified, error) {
+	u, err := Compose(key, h, ops)
+	if err != nil {
+		return Verified{}, err
+	}
+	return u.Sign(), nil
+}
+
+// Unsigned is a delta that lacks only its signature. Its ID does not depend on
+// that, so a chain of them can be composed first and then signed in parallel.
+type Unsigned struct {
+	*Delta
+	key ed25519.PrivateKey
+}
+
+// Compose is the first half of Sign. The bytes are parsed again, so an author is
+// held to the same rules as its readers. It keeps nothing of ops.
+func Compose(key ed25519.PrivateKey, h Header, ops []Op) (Unsigned, error) {
 	h.Author = Author(key[ed25519.SeedSize:])
 	size := 256 + len(h.Namespace) + idSize*len(h.Parents)
 	for i := range ops {
 		size += ops[i].MaxSize()
 	}
-	raw := appendHeader(make([]byte, 0, size), &h, hashOps(ops))
-	raw = append(raw, ed25519.Sign(key, signed(sha256.Sum256(raw)))...)
+	raw := append(appendHeader(make([]byte, 0, size), &h, hashOps(ops)), make([]byte, ed25519.SignatureSize)...)
 	d, err := Decode(appendOps(raw, ops))
-	return Verified{d}, err
+	return Unsigned{d, key}, err
+}
+
+// Sign completes the delta, in place.
+func (u Unsigned) Sign() Verified {
+	copy(u.raw[u.headerLen:], ed25519.Sign(u.key, signed(u.ID)))
+	return Verified{u.Delta}
 }
 
 // signed keeps a delta's signature from being taken for any other.

@@ -58,12 +58,25 @@ type Offer struct {
 // group is the deltas that will share one sync.
 type group struct {
 	deltas []delta.Verified
-	staged map[delta.ID]bool
-	holed  bool
+	// unsigned are the local ones, whose places in deltas are empty until signAll.
+	unsigned []unsigned
+	staged   map[delta.ID]bool
+	holed    bool
 	// heads are those that the next local delta names as its parents.
 	heads []delta.ID
 	// own has the writes in each local delta.
 	own map[delta.ID][]*Write
+}
+
+type unsigned struct {
+	delta.Unsigned
+	at int
+}
+
+// signAll is most of the work of a commit by many agents, and uses every core.
+func (r *Replica) signAll(g *group) {
+	r.cfg.Each(len(g.unsigned), func(i int) { g.deltas[g.unsigned[i].at] = g.unsigned[i].Sign() })
+	g.unsigned = nil
 }
 
 func (r *Replica) newGroup() *group {
@@ -126,6 +139,7 @@ func (r *Replica) flush(g *group) error {
 		clear(g.own)
 		g.deltas, g.heads, g.holed = nil, nil, false
 	}()
+	r.signAll(g)
 	records, err := r.storage.Append(context.Background(), g.deltas, r.cfg.Now())
 	if err != nil {
 		for _, writes := range g.own {
@@ -178,16 +192,17 @@ func (r *Replica) sign(g *group, by *acl.Identity, h delta.Header, ops []delta.O
 		if !last { // Too many heads to name: merge some with an empty delta.
 			content, answers = nil, nil
 		}
-		v, err := by.Sign(h, content)
+		u, err := by.Compose(h, content)
 		if err == nil {
-			err = r.stage(g, v)
+			err = r.policy.Admit(u.Delta)
 		}
 		if err != nil {
 			return nil, err
 		}
-		g.heads, g.own[v.Delta().ID] = eventlog.Advance(g.heads, v.Delta()), answers
+		g.unsigned, g.deltas = append(g.unsigned, unsigned{u, len(g.deltas)}), append(g.deltas, delta.Verified{})
+		g.heads, g.staged[u.ID], g.own[u.ID] = eventlog.Advance(g.heads, u.Delta), true, answers
 		if last {
-			return v.Delta(), nil
+			return u.Delta, nil
 		}
 	}
 }

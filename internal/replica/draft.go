@@ -67,12 +67,20 @@ func (r *Replica) draft(g *group, writes []*Write) {
 func (r *Replica) seal(g *group, writes []*Write, count, size int, pending map[address]delta.OpID) error {
 	first := writes[0]
 	author, facts := first.By.Key(), r.spaces[first.Namespace].facts
-	nonces := make([]byte, count*acl.NonceSize)
+	s := &r.scratch
+	s.nonces, s.sealed, s.ops = slices.Grow(s.nonces, count*acl.NonceSize), slices.Grow(s.sealed, size), slices.Grow(s.ops, count)
+	nonces, sealed, ops := s.nonces[:count*acl.NonceSize], s.sealed, s.ops
 	if _, err := io.ReadFull(r.cfg.Random, nonces); err != nil {
 		return fmt.Errorf("make nonces: %w", err)
 	}
-	ops, sealed := make([]delta.Op, 0, count), make([]byte, 0, size)
-	within := make(map[crdt.Slot]uint32, count) // the last operation on each slot in this delta
+	within := map[crdt.Slot]uint32{} // the last operation on each slot in this delta
+	if count > 8 {
+		if s.within == nil {
+			s.within = make(map[crdt.Slot]uint32, count)
+		}
+		within = s.within
+		defer clear(within)
+	}
 	for _, w := range writes {
 		for i := range w.Intents {
 			if w.Results[i].Repeated {

@@ -78,6 +78,18 @@ type Rows struct {
 	Incomplete bool
 }
 
+// Lone is Rows for the commonest read: one slot with one claim, in a namespace
+// that has no rules. It returns nil for any other, and for one that Rows refuses.
+func (r *Replica) Lone(c acl.Caller, ns string, slot crdt.Slot) []crdt.Row {
+	r.mu.RLock()
+	defer r.mu.RUnlock()
+	sp := r.spaces[ns]
+	if sp == nil || sp.facts == nil || sp.err != nil || !r.policy.Plain(ns) || !r.policy.May(c, acl.Read, ns) {
+		return nil
+	}
+	return sp.facts.Lone(slot, r.baseView.Name)
+}
+
 // Rows returns the values in ns that f selects, as they are or were at a moment.
 func (r *Replica) Rows(c acl.Caller, ns string, f crdt.Filter, page Page) (out Rows, _ error) {
 	left, err := page.start(&f.After)

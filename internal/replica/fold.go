@@ -103,18 +103,33 @@ func (r *Replica) fold(record eventlog.Record, writes []*Write) {
 	r.foldOps(sp, e, o, next, len(d.Ops))
 }
 
+type opened struct {
+	crdt.Content
+	err error
+}
+
 func (r *Replica) foldOps(sp *space, e *eventlog.Entry, o *opener, from, to int) {
 	if from == 0 {
 		delete(r.voided, e)
 	}
+	r.scratch.opened = slices.Grow(r.scratch.opened, to-from)
+	all := r.scratch.opened[:to-from]
+	defer clear(all)
+	r.inParts(len(all), func(start, end int) {
+		own := *o
+		own.scratch = nil
+		for i := start; i < end; i++ {
+			all[i].Content, all[i].err = own.content(from + i)
+		}
+	})
 	for i := from; i < to; i++ {
-		c, err := o.content(i)
-		if err != nil {
+		c := &all[i-from].Content
+		if all[i-from].err != nil {
 			sp.facts.Erase(o.d.OpID(i)) // in case it could be read before
 			continue
 		}
-		counts := o.verdict(&c) == nil
-		if sp.facts.Fold(o.d.OpID(i), &c, counts) {
+		counts := o.verdict(c) == nil
+		if sp.facts.Fold(o.d.OpID(i), c, counts) {
 			r.journal.flip(e)
 		}
 		if !counts {

@@ -131,8 +131,8 @@ func (r *Replica) receive(g *group, first arrival) error {
 	return nil
 }
 
-// stage is the gate proper. Every delta that is stored has come through here,
-// with all that it needs held or staged.
+// stage admits a remote delta, with all that it needs held or staged. A local one
+// passes the same Admit in sign.
 func (r *Replica) stage(g *group, v delta.Verified) error {
 	d := v.Delta()
 	if err := r.policy.Admit(d); err != nil {

@@ -176,6 +176,7 @@ func (r *Replica) made(id crdt.ID) bool {
 
 // detach takes the last delta out of g as a draft, and stores any before it.
 func (r *Replica) detach(g *group, writes []*Write) (*Draft, error) {
+	r.signAll(g)
 	last := len(g.deltas) - 1
 	v := g.deltas[last]
 	delete(g.own, v.Delta().ID)

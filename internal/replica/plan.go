@@ -208,10 +208,12 @@ func (r *Replica) answer(w *Write, sp *space, view crdt.View) {
 		fail([]*Write{w}, fmt.Errorf("the write is stored, but its result is unknown: %w", sp.err))
 		return
 	}
-	for i := range w.Results {
-		res := &w.Results[i]
-		repeated := res.Repeated
-		*res = sp.facts.Result(view, res.ID, &w.Intents[i].Content)
-		res.Repeated = repeated
-	}
+	r.inParts(len(w.Results), func(from, to int) {
+		for i := from; i < to; i++ {
+			res := &w.Results[i]
+			repeated := res.Repeated
+			*res = sp.facts.Result(view, res.ID, &w.Intents[i].Content)
+			res.Repeated = repeated
+		}
+	})
 }

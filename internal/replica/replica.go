@@ -32,6 +32,8 @@ type Config struct {
 	// Salvaged makes Open verify every signature, for a store that was put
 	// together from a damaged one.
 	Salvaged bool
+	// Each calls f(0) to f(n-1), in parallel if it likes.
+	Each func(n int, f func(i int))
 	// Funcs are the strategies that the host program has registered.
 	Funcs map[string]crdt.StrategyFunc
 	// Refusals are what KeepRefusals last saved.
@@ -59,6 +61,7 @@ type Replica struct {
 	// writing is held for the whole of a change. Its holder may read what mu
 	// guards without taking mu.
 	writing sync.Mutex
+	scratch scratch
 	waiting waitingRoom
 	lacking map[lack]int   // for how many ticks each key has been missing
 	sweepAt map[string]int // the tick at which each retention rule is due
@@ -98,6 +101,13 @@ func Open(ctx context.Context, cfg Config) (*Replica, error) {
 	}
 	if cfg.Verify == nil {
 		cfg.Verify = (*delta.Delta).Verify
+	}
+	if cfg.Each == nil {
+		cfg.Each = func(n int, f func(int)) {
+			for i := range n {
+				f(i)
+			}
+		}
 	}
 	r := &Replica{
 		cfg: cfg, clock: hlc.NewClock(cfg.Now), storage: storage, policy: acl.NewPolicy(),
@@ -198,6 +208,25 @@ func (r *Replica) view() crdt.View {
 	view := r.baseView
 	view.Now = r.cfg.Now()
 	return view
+}
+
+// inParts calls f for stretches that cover 0 to n, in parallel if they are many.
+func (r *Replica) inParts(n int, f func(from, to int)) {
+	const part = 128
+	if n <= part {
+		f(0, n)
+		return
+	}
+	r.cfg.Each((n+part-1)/part, func(i int) { f(i*part, min(n, (i+1)*part)) })
+}
+
+// scratch is memory that one change after another uses. Large batches would
+// otherwise spend a third of their time on the garbage.
+type scratch struct {
+	nonces, sealed []byte
+	ops            []delta.Op
+	within         map[crdt.Slot]uint32
+	opened         []opened
 }
 
 // consult runs f, which must only read, if c has right on ns.

@@ -29,6 +29,7 @@ func (r *Replica) Tick() error {
 	defer r.writing.Unlock()
 	r.waiting.tick()
 	r.allowances.tick(r.waiting.ticks)
+	r.scratch = scratch{} // so that one large batch leaves nothing behind
 	var err error
 	if len(r.unsettled)+len(r.holes.unexamined) > 0 {
 		r.mu.Lock()
