@@ -140,6 +140,7 @@ linters:
             - {pkg: github.com/factmesh/factmesh/cmd, desc: imports point down the layers}
             - {pkg: github.com/factmesh/factmesh/internal/cli, desc: imports point down the layers}
             - {pkg: github.com/factmesh/factmesh/internal/httpapi, desc: imports point down the layers}
+            - {pkg: github.com/factmesh/factmesh/internal/mcpserver, desc: imports point down the layers}
             - {pkg: github.com/factmesh/factmesh/simulations, desc: imports point down the layers}
         simulations:
           list-mode: lax
@@ -148,9 +149,10 @@ linters:
             - {pkg: github.com/factmesh/factmesh/cmd, desc: imports point down the layers}
             - {pkg: github.com/factmesh/factmesh/internal/cli, desc: imports point down the layers}
             - {pkg: github.com/factmesh/factmesh/internal/httpapi, desc: imports point down the layers}
+            - {pkg: github.com/factmesh/factmesh/internal/mcpserver, desc: imports point down the layers}
         httpapi:
           list-mode: lax
-          files: ["**/internal/httpapi/*.go"]
+          files: ["**/internal/httpapi/*.go", "**/internal/mcpserver/*.go"]
           deny:
             - {pkg: github.com/factmesh/factmesh/cmd, desc: imports point down the layers}
             - {pkg: github.com/factmesh/factmesh/internal/cli, desc: imports point down the layers}

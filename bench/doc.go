@@ -11,6 +11,8 @@
 // run is reported. Once the clock has stopped, every fact is read back from
 // every peer; a run that fails this check fails the benchmark.
 //
+// The comparison with the reference MCP memory server is apart, in mcp/run.
+//
 // Stores go under the system's temporary directory. If that is held in memory,
 // point TMPDIR at a disk. With go -C, relative paths start at bench/.
 package main
