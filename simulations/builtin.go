@@ -23,7 +23,7 @@ func (s *Scenario) WithSeed(seed uint64) *Scenario {
 
 // Builtins returns the names of the built-in scenarios.
 func Builtins() []string {
-	return []string{"split-brain", "flapping", "clock-skew", "restored-backup", "late-joiner", "hundred-agents", "chaos", "disputes", "upheaval"}
+	return []string{"split-brain", "flapping", "clock-skew", "restored-backup", "late-joiner", "hundred-agents", "chaos", "disputes", "upheaval", "bookings"}
 }
 
 // Builtin returns the built-in scenario of that name, if there is one.
@@ -42,6 +42,8 @@ func Builtin(name string) (Source, bool) {
 		return generated("Random rival claims under changing rules and trust, with resolutions, undos and redos.", newDisputes)
 	case name == "upheaval":
 		return generated("Random grants, revocations, dismissals and erasures by three admins, among writes and faults.", newUpheaval)
+	case name == "bookings":
+		return generated("Random calls on optimistic and locked namespaces, while leaders die and the voters change.", newBookings)
 	case name == "hundred-agents":
 		return generated("A hundred agents on ten peers contest one slot and fill a set, across a split.", hundredAgents)
 	case !slices.Contains(Builtins(), name):

@@ -4,6 +4,8 @@ import (
 	"errors"
 	"fmt"
 	"time"
+
+	"github.com/factmesh/factmesh/internal/protocol"
 )
 
 const (
@@ -27,7 +29,7 @@ func fallsQuiet(r *run) error {
 	r.world.Advance(quietTime)
 	sent := r.world.Messages() - before
 	// Content that no peer has any more is asked for now and then.
-	allowed := uint64(2*r.world.Links()*heartbeats + r.asking())
+	allowed := uint64(2*r.world.Links()*heartbeats + r.asking() + r.voting())
 	for _, p := range r.world.Peers {
 		if p.Status().Digest != digest {
 			return errors.New("the log goes on changing after the peers have converged")
@@ -37,6 +39,11 @@ func fallsQuiet(r *run) error {
 		return fmt.Errorf("converged peers sent %d messages in %v; heartbeats account for %d", sent, quietTime, allowed)
 	}
 	return nil
+}
+
+// voting bounds the heartbeats of the voters' leader in quietTime, with their answers.
+func (r *run) voting() int {
+	return 2 * max(0, len(r.world.Voters())-1) * int(quietTime/protocol.TickInterval+1)
 }
 
 // asking bounds the requests for lost content in quietTime.

@@ -43,6 +43,7 @@ func checkers() []checker {
 		{name: "history", virtual: true, wrote: undoesOnlyItsOwn, final: replaysMatchModel},
 		{name: "keys and roles", virtual: true, wrote: sealedForReaders, final: rolesFit},
 		{name: "erasure", virtual: true, final: erasuresHold},
+		{name: linearizability, virtual: true, final: linearizable},
 		{name: "quiet", virtual: true, final: fallsQuiet},
 	}
 }

@@ -27,6 +27,7 @@ type run struct {
 	cluster cluster.Cluster
 	world   *virtual.World // the same, or nil if the peers are real
 	net     topology
+	ordered ordered
 	zero    time.Duration // when the first step began, by the cluster's clock
 	step    int           // the one in progress, from 1, or else 0
 	trace   *trace        // nil until the first step, and if no report can be asked for

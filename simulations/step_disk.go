@@ -77,6 +77,7 @@ func (s Wipe) apply(r *run) {
 func (r *run) replaceLog(name, what string, replace func() error) {
 	p := r.peer(name)
 	r.forget(r.peers[name])
+	r.ordered.forgetful = append(r.ordered.forgetful, name)
 	err := errors.Join(p.Stop(), replace(), p.Start())
 	r.observe()
 	if lost := r.excuseLost(); lost > 0 && r.world != nil {

@@ -62,6 +62,11 @@ var stepKinds = []stepKind{
 	{word: "disk", zero: Disk{}, virtual: true},
 	{word: "backup", zero: Backup{}},
 	{word: "restore", zero: Restore{}},
+	{word: "declare", zero: Declare{}, virtual: true},
+	{word: "call", zero: Call{}, virtual: true},
+	{word: "voter", zero: Voter{}, virtual: true},
+	{word: "depose", zero: Depose{}, virtual: true},
+	{word: "careless", zero: Careless{}, virtual: true},
 	{word: "wipe", zero: Wipe{}, virtual: true},
 }
 

@@ -223,7 +223,7 @@ func (w *World) carry(from *Peer, e *edge, data []byte, arrive func(to *Peer)) {
 type port struct{ *Peer }
 
 func (p port) Send(peer string, frame []byte) {
-	frame = p.tamper(frame)
+	frame = p.neglect(p.tamper(frame))
 	p.world.carry(p.Peer, p.edges[peer], frame, func(to *Peer) { to.node.Receive(p.name, frame) })
 }
 

@@ -23,6 +23,8 @@ type Peer struct {
 	Disk *Disk
 	// Lie, if set, changes the deltas that it sends.
 	Lie Lie
+	// Careless leaves the preconditions out of the proposals that it sends.
+	Careless bool
 
 	world  *World
 	index  int
@@ -40,6 +42,7 @@ type Peer struct {
 type process struct {
 	replica *replica.Replica
 	node    *protocol.Node
+	quorum  ordering
 	offers  []*replica.Offer
 	heard   map[int]bool
 	known   knownStatus
@@ -96,6 +99,10 @@ func (p *Peer) Start() error {
 			}
 		},
 	})
+	if err := p.openQuorum(); err != nil {
+		_ = p.Stop()
+		return err
+	}
 	for _, h := range p.hosted {
 		if h.credential != nil {
 			p.node.Host(h.id, h.credential)
@@ -109,6 +116,7 @@ func (p *Peer) Start() error {
 
 // Stop implements cluster.Peer, as a loss of power.
 func (p *Peer) Stop() error {
+	p.dropCalls()
 	p.process = process{}
 	p.Disk.crash()
 	p.world.rewire(p.around...)
@@ -118,6 +126,7 @@ func (p *Peer) Stop() error {
 // Backup implements cluster.Peer.
 func (p *Peer) Backup() error {
 	p.backup = maps.Clone(p.Disk.synced)
+	delete(p.backup, seatKey)
 	return nil
 }
 
@@ -150,6 +159,7 @@ func (p *Peer) reap() {
 
 func (p *Peer) tick() {
 	p.node.Tick()
+	p.quorum.Tick()
 	_ = p.replica.Tick() // What fails is tried again by the next.
 	p.purge()
 	p.node.Advance()
