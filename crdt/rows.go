@@ -46,6 +46,8 @@ type Filter struct {
 	Slot
 	// SubjectPrefix keeps the subjects that begin with it.
 	SubjectPrefix string
+	// ObjectContains keeps the values that hold it, byte for byte.
+	ObjectContains string
 	// OnePerSubject keeps the first row of each subject, and does not visit the rest.
 	OnePerSubject bool
 	// After skips the rows up to and including it.
@@ -75,12 +77,14 @@ func NewFilter(subject, predicate string) (f Filter, err error) {
 	return f, err
 }
 
-// Narrow sets SubjectPrefix as a caller gave it. White space at its end counts.
-func (f *Filter) Narrow(prefix string) error {
-	if f.SubjectPrefix = norm.NFC.String(prefix); prefix == "" {
-		return nil
-	}
-	return CheckText("subject_prefix", f.SubjectPrefix, limits.TermBytes)
+// Narrow sets SubjectPrefix and ObjectContains as a caller gave them. Either may
+// be empty, and their white space counts.
+func (f *Filter) Narrow(prefix, contains string) error {
+	f.SubjectPrefix, f.ObjectContains = norm.NFC.String(prefix), contains
+	return cmp.Or(
+		CheckSize("subject_prefix", len(f.SubjectPrefix), limits.TermBytes, "bytes"),
+		CheckSize("object_contains", len(contains), limits.QueryBytes, "bytes"),
+	)
 }
 
 // Rows yields the current values that f selects, in order.
@@ -152,7 +156,9 @@ func (s *Store) selected(f *Filter) iter.Seq[*slot] {
 }
 
 func (s *Store) slotRows(v *View, sl *slot, f *Filter, yield func(Row) bool) bool {
-	matches := func(object string) bool { return f.Match == nil || f.Match(sl.Subject, sl.Predicate, object) }
+	matches := func(object string) bool {
+		return strings.Contains(object, f.ObjectContains) && (f.Match == nil || f.Match(sl.Subject, sl.Predicate, object))
+	}
 	var after string
 	if sl.Slot == f.After.Slot {
 		after = string(f.After.Value)

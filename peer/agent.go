@@ -178,6 +178,8 @@ type Query struct {
 	// first value of each. Neither pays for what it leaves out.
 	SubjectPrefix string
 	OnePerSubject bool
+	// ObjectContains keeps the values that hold this text exactly.
+	ObjectContains string
 	// Words keeps the values that hold every one of them, as Search compares
 	// words. It looks through the whole namespace; Search does not have to.
 	Words string
@@ -217,7 +219,7 @@ func (a *Agent) List(ctx context.Context, q Query) (FactPage, error) {
 			return FactPage{}, err
 		}
 		filter, err := crdt.NewFilter(q.Subject, q.Predicate)
-		filter.OnePerSubject, err = q.OnePerSubject, cmp.Or(err, filter.Narrow(q.SubjectPrefix))
+		filter.OnePerSubject, err = q.OnePerSubject, cmp.Or(err, filter.Narrow(q.SubjectPrefix, q.ObjectContains))
 		if filter.Vectors = q.Vectors; err == nil && q.Words != "" {
 			if err = crdt.CheckText("query", q.Words, limits.QueryBytes); err == nil {
 				filter.Match = search.Words(q.Words)

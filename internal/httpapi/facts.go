@@ -118,15 +118,16 @@ func (a *api) batch(ctx context.Context, as *peer.Agent, in *BatchRequest) (repl
 }
 
 type factQuery struct {
-	Namespace     string `query:"namespace" required:"true"`
-	Subject       string `query:"subject"`
-	Predicate     string `query:"predicate"`
-	SubjectPrefix string `query:"subject_prefix" doc:"Only the subjects that begin with this."`
-	OnePerSubject bool   `query:"one_per_subject" doc:"Only the first value of each subject, to list subjects."`
-	At            string `query:"at" doc:"Read the past: an RFC 3339 time, or an event's ID."`
-	State         string `query:"state" doc:"In a governed namespace: all, or some of proposed, validated, under_review, superseded and withdrawn, with commas between."`
-	Local         bool   `query:"local" doc:"In an optimistic or locked namespace: read this peer's copy without asking the voters."`
-	Lease         uint64 `query:"lease" doc:"In a locked namespace: the token of the lease to read under."`
+	Namespace      string `query:"namespace" required:"true"`
+	Subject        string `query:"subject"`
+	Predicate      string `query:"predicate"`
+	SubjectPrefix  string `query:"subject_prefix" doc:"Only the subjects that begin with this."`
+	ObjectContains string `query:"object_contains" doc:"Only the values that hold this text exactly."`
+	OnePerSubject  bool   `query:"one_per_subject" doc:"Only the first value of each subject, to list subjects."`
+	At             string `query:"at" doc:"Read the past: an RFC 3339 time, or an event's ID."`
+	State          string `query:"state" doc:"In a governed namespace: all, or some of proposed, validated, under_review, superseded and withdrawn, with commas between."`
+	Local          bool   `query:"local" doc:"In an optimistic or locked namespace: read this peer's copy without asking the voters."`
+	Lease          uint64 `query:"lease" doc:"In a locked namespace: the token of the lease to read under."`
 	Paging
 }
 
@@ -136,7 +137,8 @@ func listFacts(ctx context.Context, as *peer.Agent, in *factQuery) (peer.FactPag
 		return peer.FactPage{}, err
 	}
 	return as.Under(in.Lease).List(ctx, peer.Query{
-		Namespace: in.Namespace, Subject: in.Subject, Predicate: in.Predicate, SubjectPrefix: in.SubjectPrefix, OnePerSubject: in.OnePerSubject,
+		Namespace: in.Namespace, Subject: in.Subject, Predicate: in.Predicate,
+		SubjectPrefix: in.SubjectPrefix, ObjectContains: in.ObjectContains, OnePerSubject: in.OnePerSubject,
 		At: at, Local: in.Local, States: states(in.State), Limit: in.Limit, Cursor: in.Cursor,
 	})
 }

@@ -194,12 +194,13 @@ func TestListBySubjectPrefix(t *testing.T) {
 	s := serve(t)
 	for _, slot := range []string{"a/ 1", "a/ 2", "a/\x00 1", "a/gone 1", "a/x 1", "a/x 2", "a/é 1", "a 1", "a0 1"} {
 		subject, predicate, _ := strings.Cut(slot, " ")
-		s.ok("POST /api/facts", fact(subject, predicate, "v"))
+		s.ok("POST /api/facts", fact(subject, predicate, "in "+slot))
 	}
 	s.ok("POST /api/facts/delete", fact("a/gone", "1", ""))
 	for query, want := range map[string]string{
 		"subject_prefix=a/":                            "a/1 a/2 a/\x001 a/x1 a/x2 a/é1 ",
 		"subject_prefix=a/e%CC%81":                     "a/é1 ",
+		"object_contains=x+2&one_per_subject=true":     "a/x2 ",
 		"subject_prefix=a/&predicate=2":                "a/2 a/x2 ",
 		"subject_prefix=a/&subject=a0&predicate=1":     "",
 		"subject_prefix=a/&subject=a":                  "",

@@ -35,7 +35,7 @@ class Moves:
 
     def field(self):
         return self.rng.choice(
-            [None, True, 1, 1.5, "", "é", [], [1, {"x": 2}], {}, {"x": 2}, {"x": 2, "y": 3}]
+            [None, True, 1, 2, 2.0, "", 'é"\n', [], [1, {"x": 2}], {}, {"x": 2}, {"x": 2, "y": 3}]
         )
 
     def value(self):

@@ -180,13 +180,16 @@ class AsyncClient:
         namespace: str,
         *,
         subject_prefix: str | None = None,
+        object_contains: str | None = None,
         one_per_subject: bool = False,
         limit: int = PAGE_ITEMS,
         cursor: str | None = None,
     ) -> FactPage:
         """Return one page of current values. Pass its `next` as `cursor` for the one after."""
         where = {"namespace": namespace, "subject_prefix": subject_prefix, "one_per_subject": one_per_subject}
-        return await self._get(FactPage, "/api/facts", limit=limit, cursor=cursor, **where)
+        return await self._get(
+            FactPage, "/api/facts", object_contains=object_contains, limit=limit, cursor=cursor, **where
+        )
 
     async def replay(
         self, namespace: str, at: datetime | str, subject: str | None = None, predicate: str | None = None

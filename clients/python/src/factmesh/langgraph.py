@@ -26,6 +26,7 @@ from .models import Fact, Op
 #: One atomic batch of puts, well inside the daemon's bounds on operations and bytes.
 BATCH_PUTS = 2500
 BATCH_BYTES = 4 << 20
+CLUE_CHARACTERS = 200
 #: A renewal is a write, so reads make one only after this share of the TTL has passed.
 RENEW_AFTER = 0.01
 #: Below a put's, so that a put made elsewhere at the same time wins over a renewed old value.
@@ -80,7 +81,10 @@ class FactmeshStore(base.BaseStore):
 
     def _search(self, op: base.SearchOp) -> list[base.SearchItem]:
         end = op.offset + op.limit
-        facts = self._scan(op.namespace_prefix, end)
+        clue = max(_clues(op.filter), key=len, default=None)
+        facts = (
+            fact for fact in self._scan(op.namespace_prefix, end, object_contains=clue) if not fact.dispute
+        )
         if op.filter:
             wanted = op.filter
             facts = (fact for fact in facts if _has(_value(fact), wanted))
@@ -96,18 +100,14 @@ class FactmeshStore(base.BaseStore):
         found = {path[: op.max_depth] for path in paths if all(_fits(path, c) for c in conditions)}
         return sorted(found)[op.offset : op.offset + op.limit]
 
-    def _scan(self, prefix: Sequence[str], expected: int, one_per_subject: bool = False) -> Iterator[Fact]:
-        """Yield the items under prefix, in pages that grow from the number expected."""
-        size, cursor = max(expected, 1), None
+    def _scan(self, prefix: Sequence[str], expected: int, **where: Any) -> Iterator[Fact]:
+        """Yield the rows under prefix, in pages that grow from the number expected."""
+        size, cursor, subject = min(max(expected, 1), PAGE_ITEMS), None, _subject(prefix) or None
         while True:
             page = self._client.read_page(
-                self._namespace,
-                subject_prefix=_subject(prefix) or None,
-                one_per_subject=one_per_subject,
-                limit=min(size, PAGE_ITEMS),
-                cursor=cursor,
+                self._namespace, subject_prefix=subject, limit=size, cursor=cursor, **where
             )
-            yield from (fact for fact in page.facts if one_per_subject or not fact.dispute)
+            yield from page.facts
             if page.next is None:
                 return
             size, cursor = min(size * 4, PAGE_ITEMS), page.next
@@ -201,6 +201,20 @@ def _fits(path: tuple[str, ...], condition: base.MatchCondition) -> bool:
     spare = len(path) - len(condition.path)
     part = path if condition.match_type == "prefix" else path[spare:]
     return spare >= 0 and all(want in ("*", label) for want, label in zip(condition.path, part, strict=False))
+
+
+def _clues(want: Any) -> Iterator[str]:
+    """Yield texts that the JSON of every match holds, so that the daemon need not send the rest."""
+    if isinstance(want, str):
+        yield json.dumps(want, ensure_ascii=False)[:CLUE_CHARACTERS]
+    elif (
+        isinstance(want, int) and 1 < want < 10**15
+    ):  # 0 and 1 equal booleans, and large floats have exponents.
+        yield str(int(want))
+    elif isinstance(want, dict):
+        for name, inner in want.items():
+            if name == "$eq" or not name.startswith("$"):
+                yield from _clues(inner)
 
 
 def _has(value: Mapping[str, Any], fields: Mapping[str, Any]) -> bool:

@@ -155,7 +155,7 @@ class Explanation(Model, frozen=True, kw_only=True):
     """Why a slot reads as it does."""
 
     current: Claim | None
-    version: str
+    version: str | None = None
     strategy: str
     rationale: str
     claims: tuple[Trace, ...]
