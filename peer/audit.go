@@ -91,6 +91,10 @@ func (s *shown) collect(v reflect.Value) {
 			s.add(claim.Namespace, claim.ID, claim.Object)
 			return
 		}
+		if step, ok := reflect.TypeAssert[Step](v); ok {
+			s.add(step.Namespace, step.ID, step.Object)
+			return
+		}
 		if event, ok := reflect.TypeAssert[crdt.Event](v); ok {
 			s.add(event.Namespace, event.ID, event.Object)
 		} else if result, ok := reflect.TypeAssert[crdt.Result](v); ok && result.ID != (crdt.ID{}) {
