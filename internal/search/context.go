@@ -43,13 +43,8 @@ const (
 	substance = 0.15
 )
 
-// Marks are terms that no text can give.
-type (
-	mark int
-	lead string
-)
-
-var asksMark, timedMark = termOf(mark(0)), termOf(mark(1))
+// The marks of a memory that asks a question, and of one that says when.
+var asksMark, timedMark = termOf(asMark, "asks"), termOf(asMark, "timed")
 
 // memory is what package memory puts in a claim.
 type memory struct {
@@ -90,7 +85,7 @@ func (m memory) appendMarks(terms []term, a *Analyser) []term {
 	}
 	if m.Extra != nil && !m.Extra.ObservedAt.IsZero() {
 		_, month, day := m.Extra.ObservedAt.UTC().Date()
-		terms = append(terms, termOf(date{month: month}), termOf(date{month: month, day: day}))
+		terms = append(terms, termOf(asDate, date{month: month}), termOf(asDate, date{month: month, day: day}))
 	}
 	words := a.Split(m.Object)
 	if slices.ContainsFunc(words, func(w Word) bool { return timeWords[w.Text] }) {
@@ -106,7 +101,7 @@ func (m memory) appendMarks(terms []term, a *Analyser) []term {
 	}
 	for _, w := range words {
 		if !w.Weak {
-			terms = append(terms, termOf(lead(w.Stem)))
+			terms = append(terms, termOf(asLead, w.Stem))
 		}
 	}
 	return terms

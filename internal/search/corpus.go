@@ -42,7 +42,7 @@ func (c *corpus) enter(a *Analyser, content *crdt.Content) {
 		c.turns.enter(d, content)
 	}
 	for _, w := range a.Split(texts...) {
-		if terms = append(terms, termOf(w.Stem)); !w.Weak {
+		if terms = append(terms, termOf(asWord, w.Stem)); !w.Weak {
 			length++
 		}
 	}

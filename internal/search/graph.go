@@ -60,12 +60,6 @@ type edges struct {
 	rows     int
 }
 
-type (
-	asSubject   string
-	asPredicate string
-	asObject    string
-)
-
 func (e *edges) entered() int { return e.rows }
 
 func (e *edges) enter(_ *Analyser, c *crdt.Content) {
@@ -73,9 +67,9 @@ func (e *edges) enter(_ *Analyser, c *crdt.Content) {
 	if e.rows++; c == nil {
 		return
 	}
-	if e.postings.add(termOf(asPredicate(c.Predicate)), at); !c.IsReserved() {
-		e.postings.add(termOf(asSubject(c.Subject)), at)
-		e.postings.add(termOf(asObject(crdt.Normalize(c.Object))), at)
+	if e.postings.add(termOf(asPredicate, c.Predicate), at); !c.IsReserved() {
+		e.postings.add(termOf(asSubject, c.Subject), at)
+		e.postings.add(termOf(asObject, crdt.Normalize(c.Object)), at)
 	}
 }
 
@@ -96,9 +90,9 @@ func (ix *index) candidates(t Triple) iter.Seq[crdt.Ref] {
 		name string
 		term term
 	}{
-		{t.Subject, termOf(asSubject(t.Subject))},
-		{t.Predicate, termOf(asPredicate(t.Predicate))},
-		{t.Object, termOf(asObject(t.Object))},
+		{t.Subject, termOf(asSubject, t.Subject)},
+		{t.Predicate, termOf(asPredicate, t.Predicate)},
+		{t.Object, termOf(asObject, t.Object)},
 	} {
 		if field.name != "" {
 			lists = append(lists, ix.edges.postings.get(field.term))

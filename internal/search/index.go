@@ -188,7 +188,7 @@ const bytesPerStep = 128
 
 // reread makes the slot's rows those that the store shows, and returns its steps.
 func (s space) reread(slot crdt.Slot) (steps int) {
-	t := termOf(slot)
+	t := termOf(asSlot, slot)
 	var had map[crdt.Ref]doc
 	for _, p := range s.slots.get(t) {
 		ref := s.rows[p.doc()]

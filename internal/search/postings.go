@@ -53,8 +53,23 @@ const bucketBits = 14
 
 var termSeed = maphash.MakeSeed()
 
-func termOf[T comparable](v T) term {
-	return term(maphash.Comparable(termSeed, v) >> (32 - bucketBits))
+// role keeps apart the terms for one value in different uses.
+type role uint8
+
+const (
+	asWord role = iota
+	asLead
+	asDate
+	asMark
+	asSlot
+	asSubject
+	asPredicate
+	asObject
+	asConversation
+)
+
+func termOf[T comparable](r role, v T) term {
+	return term(maphash.Comparable(termSeed, v)>>(32-bucketBits)) ^ term(r)
 }
 
 // postings lists the rows that hold each term. Most terms are identifiers that

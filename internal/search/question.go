@@ -41,7 +41,7 @@ var (
 func readQuestion(text string, words []Word) (q question) {
 	for _, w := range words {
 		if !w.Weak && len(q.leads) < limits.QueryWords {
-			q.leads = append(q.leads, termOf(lead(w.Stem)))
+			q.leads = append(q.leads, termOf(asLead, w.Stem))
 		}
 	}
 	text = strings.ToLower(text)

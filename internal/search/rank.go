@@ -143,10 +143,10 @@ func (k *ranking) weigh(text string) {
 	allWeak := !slices.ContainsFunc(words, func(w Word) bool { return !w.Weak })
 	var clues []clue
 	for _, w := range words {
-		clues = append(clues, clue{term: termOf(w.Stem), weak: w.Weak && !allWeak})
+		clues = append(clues, clue{term: termOf(asWord, w.Stem), weak: w.Weak && !allWeak})
 	}
 	for _, d := range k.asked.dates {
-		clues = append(clues, clue{term: termOf(date{month: d.month, day: d.day})})
+		clues = append(clues, clue{term: termOf(asDate, date{month: d.month, day: d.day})})
 	}
 	var rows, length int
 	for _, s := range k.shelves {

@@ -38,7 +38,7 @@ func (t *turns) enter(d doc, c *crdt.Content) {
 	if t.order == nil {
 		t.order, t.byRow = btree.NewBTreeGOptions((*turn).before, btree.Options{NoLocks: true}), map[doc]*turn{}
 	}
-	t.byRow[d] = &turn{termOf(c.Extra.Conversation), c.Extra.ObservedAt, c.Subject, d}
+	t.byRow[d] = &turn{termOf(asConversation, c.Extra.Conversation), c.Extra.ObservedAt, c.Subject, d}
 	t.order.Set(t.byRow[d])
 }
 
