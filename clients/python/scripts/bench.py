@@ -4,14 +4,12 @@ Each line has the time that one call takes, and how much of that is this process
 """
 
 import asyncio
-import subprocess
 import sys
-import tempfile
 import time
 from functools import partial
-from pathlib import Path
 
 from langgraph.store.base import PutOp
+from scratch import scratch_daemon
 
 from factmesh import AsyncClient, Client
 from factmesh.langgraph import FactmeshStore
@@ -53,22 +51,17 @@ def store(client, size):
     measure(
         f"store of {size:,}: filter all, no match", 3, lambda _: store.search((), filter={"text": "other"})
     )
+    measure(
+        f"store of {size:,}: $lt on all, no match", 1, lambda _: store.search((), filter={"n": {"$lt": 0}})
+    )
 
 
 def main():
-    with tempfile.TemporaryDirectory() as directory:
-        daemon = subprocess.Popen([sys.argv[1], "run", "--dir", directory, "--log-level", "error"])
-        try:
-            while not Path(directory, "api.json").exists() and daemon.poll() is None:
-                time.sleep(0.01)
-            with Client(directory) as client:
-                facts(client)
-                measure("2,000 async writes at once", 1, lambda _: asyncio.run(concurrent_writes(directory)))
-                for size in 1000, 100_000:
-                    store(client, size)
-        finally:
-            daemon.terminate()
-            daemon.wait()
+    with scratch_daemon(sys.argv[1]) as directory, Client(directory) as client:
+        facts(client)
+        measure("2,000 async writes at once", 1, lambda _: asyncio.run(concurrent_writes(directory)))
+        for size in 1000, 100_000:
+            store(client, size)
 
 
 if __name__ == "__main__":
