@@ -5,7 +5,7 @@ import (
 	"slices"
 )
 
-// Step is one thing that happens in a scenario. Only Wait and Settle take time.
+// Step is one thing that happens in a scenario. Only Wait, Settle and Declare take time.
 //
 // A step must make sense in any state, since shrinking takes out the steps
 // around it: a write to a peer that is down is refused, and that is no violation.
