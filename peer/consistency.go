@@ -18,9 +18,9 @@ import (
 var (
 	// ErrNoQuorum means that the voters were out of reach, and nothing was written.
 	ErrNoQuorum = quorum.ErrNoQuorum
-	// ErrUnknownOutcome means that a write went to the voters and no answer came.
-	// A retry with the same idempotency key makes it at most once.
-	ErrUnknownOutcome = quorum.ErrUnknown
+	// ErrUnknownOutcome means that a write may have been made, as when the voters
+	// took it and did not answer. A retry with the same idempotency key makes it at most once.
+	ErrUnknownOutcome = replica.ErrOutcome
 )
 
 // SetConsistency declares a namespace optimistic or locked, for the whole network

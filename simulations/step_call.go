@@ -9,7 +9,6 @@ import (
 
 	"github.com/factmesh/factmesh/crdt"
 	"github.com/factmesh/factmesh/internal/linear"
-	"github.com/factmesh/factmesh/internal/quorum"
 	"github.com/factmesh/factmesh/internal/replica"
 	"github.com/factmesh/factmesh/simulations/internal/virtual"
 )
@@ -125,7 +124,7 @@ func (c *client) write(expected, value string, op crdt.Op, done func()) {
 		done()
 	}
 	c.Write(c.namespace, op, func(err error) {
-		if !errors.Is(err, quorum.ErrUnknown) {
+		if !errors.Is(err, replica.ErrOutcome) {
 			end(err, linear.Failed)
 			return
 		}

@@ -11,13 +11,9 @@ import (
 	"github.com/factmesh/factmesh/internal/replica"
 )
 
-// How a call fails for want of the voters.
-var (
-	// ErrNoQuorum means that nothing was written.
-	ErrNoQuorum = errors.New("no majority of the voters answered, and nothing was written")
-	// ErrUnknown means that the write may yet be committed, or may have been.
-	ErrUnknown = errors.New("the voters did not answer in time, so the outcome is unknown; a retry with the same idempotency key settles it")
-)
+// ErrNoQuorum fails a call that is sure to have had no effect. One that may have
+// fails with replica.ErrOutcome.
+var ErrNoQuorum = errors.New("no majority of the voters answered, and nothing was written")
 
 // Call is one request of a hosted agent. Exactly one of its first four fields is set.
 type Call struct {

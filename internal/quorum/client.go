@@ -268,7 +268,7 @@ func (n *Node) ground(f *flight, c *Call) {
 	if f.refusal != nil {
 		c.finish(n.noQuorum())
 	} else {
-		c.finish(ErrUnknown)
+		c.finish(fmt.Errorf("the voters did not answer in time, so %w", replica.ErrOutcome))
 	}
 	if !slices.ContainsFunc(f.calls, func(c *Call) bool { return !c.done }) {
 		n.cfg.Replica.Dismiss(f.Draft)

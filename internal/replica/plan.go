@@ -14,6 +14,9 @@ import (
 // ErrIncomplete refuses what needs all of a namespace, such as a version check.
 var ErrIncomplete = errors.New("some writes cannot be read yet")
 
+// ErrOutcome is in the error of a write that may have been made all the same.
+var ErrOutcome = errors.New("the outcome is unknown; a retry with the same idempotency key settles it")
+
 type address struct {
 	namespace string
 	slot      crdt.Slot
@@ -205,7 +208,7 @@ func (r *Replica) sealingKey(w *Write) (*acl.ContentKey, error) {
 // answer fills in the results of w, whose operations have been folded.
 func (r *Replica) answer(w *Write, sp *space, view crdt.View) {
 	if sp.err != nil {
-		fail([]*Write{w}, fmt.Errorf("the write is stored, but its result is unknown: %w", sp.err))
+		fail([]*Write{w}, fmt.Errorf("the write is stored and cannot be read back (%w), so %w", sp.err, ErrOutcome))
 		return
 	}
 	r.inParts(len(w.Results), func(from, to int) {

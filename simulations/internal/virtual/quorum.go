@@ -2,6 +2,7 @@ package virtual
 
 import (
 	"context"
+	"fmt"
 	"slices"
 	"time"
 
@@ -42,7 +43,7 @@ func (p *Peer) openQuorum() (err error) {
 	return err
 }
 
-// order starts a call. done is called later, and by a crash with ErrUnknown.
+// order starts a call. done is called later, and by a crash with replica.ErrOutcome.
 func (p *Peer) order(c *quorum.Call, done func(error)) {
 	c.Done = func(err error) {
 		p.quorum.open = slices.DeleteFunc(p.quorum.open, func(x *quorum.Call) bool { return x == c })
@@ -54,7 +55,7 @@ func (p *Peer) order(c *quorum.Call, done func(error)) {
 
 func (p *Peer) dropCalls() {
 	for _, c := range slices.Clone(p.quorum.open) {
-		c.Done(quorum.ErrUnknown)
+		c.Done(fmt.Errorf("its peer crashed, so %w", replica.ErrOutcome))
 	}
 }
 
