@@ -34,6 +34,8 @@ type Note struct {
 	// says who said it.
 	Metadata json.RawMessage `json:"metadata,omitempty"`
 	Vector   *crdt.Vector    `json:"vector,omitempty"`
+	// IdempotencyKey makes a long-term or collective note safe to store again.
+	IdempotencyKey string `json:"idempotency_key,omitempty"`
 }
 
 // Stored says where a note went.
@@ -53,16 +55,47 @@ func (b *Bank) Store(ctx context.Context, a *peer.Agent, n Note) (Stored, error)
 	if err != nil {
 		return Stored{}, err
 	}
+	if n.IdempotencyKey != "" {
+		if id, err := storedUnder(ctx, a, &m, n.IdempotencyKey); err != nil {
+			return Stored{}, err
+		} else if id != "" {
+			return Stored{ID: id, Tier: m.Tier, Namespace: m.Namespace}, nil
+		}
+	}
 	var result crdt.Result
 	if own := b.mindOf(a); m.Tier == Working || m.Tier == ShortTerm {
 		result, err = b.admit(ctx, a, own, m)
 	} else {
-		result, err = a.Do(ctx, m.Namespace, put(ctx, a, &m))
+		result, err = a.Do(ctx, m.Namespace, put(ctx, a, &m).With(crdt.IdempotencyKey(n.IdempotencyKey)))
 	}
 	if err != nil {
 		return Stored{}, err
 	}
 	return Stored{m.ID, m.Tier, m.Namespace, result.TextOnly}, nil
+}
+
+// storedUnder returns the ID that an earlier try gave m, or "". Each try makes its
+// own ID and time, so the store cannot tell that they are the same.
+func storedUnder(ctx context.Context, a *peer.Agent, m *Memory, key string) (string, error) {
+	if m.Tier == Working || m.Tier == ShortTerm {
+		return "", crdt.Invalid("idempotency_key", "is for memories that are kept for good, and this one is %s", m.Tier)
+	}
+	claim, err := a.Keyed(ctx, m.Namespace, key)
+	if err != nil || claim == (crdt.ID{}) {
+		return "", err
+	}
+	for q := (peer.EventQuery{Namespace: m.Namespace, Agent: a.Key().String(), Reverse: true, Limit: limits.PageItems}); ; {
+		page, err := a.Events(ctx, q)
+		if err != nil {
+			return "", err
+		}
+		if i := slices.IndexFunc(page.Events, func(e crdt.Event) bool { return e.ID == claim && e.Object == m.Content }); i >= 0 {
+			return page.Events[i].Subject, nil
+		}
+		if q.Cursor = page.Next; q.Cursor == "" {
+			return "", crdt.Invalid("idempotency_key", "was already used for another operation: use a new key")
+		}
+	}
 }
 
 func (b *Bank) compose(a *peer.Agent, n *Note) (m Memory, err error) {

@@ -28,8 +28,10 @@ export async function shared() {
   const near = await Promise.all([ours(dir, "--as", "one"), ours(dir, "--as", "two")]);
   assert.equal(await race("Factmesh", near), 2 * callsEach);
 
+  const { id } = await call(near[0], "remember", { content: "The keeper prefers night shifts" });
   const far = await ours(freshDir(), "--join", peerd(dir, "invite", "far", "--write", "shared/*"));
   assert.equal((await allEntities(far)).length, 2 * callsEach);
+  assert.equal((await call(far, "recall", { query: "which shift does the keeper prefer?" })).memories[0].id, id);
   const told = new Promise((resolve, reject) => {
     near[1].setNotificationHandler(ResourceUpdatedNotificationSchema, resolve);
     setTimeout(reject, 60_000, new Error("no notification came")).unref();
@@ -39,7 +41,7 @@ export async function shared() {
   await call(far, "create_entities", { entities });
   await told;
   assert.deepEqual((await call(near[1], "search_nodes", { query: "spring painting" })).entities, entities);
-  console.log("shared: a second peer read them all, and its own write was announced and found on the first, with no daemon on either");
+  console.log("shared: a second peer read them all and recalled a note, and its own write was announced and found on the first, with no daemon on either");
 
   const { url } = JSON.parse(readFileSync(join(dir, "api.json")));
   const headers = { Authorization: `Bearer ${peerd(dir, "agent", "token", "one")}` };

@@ -12,6 +12,7 @@ import (
 	"github.com/danielgtaylor/huma/v2/adapters/humago"
 	"golang.org/x/sync/semaphore"
 
+	"github.com/factmesh/factmesh/memory"
 	"github.com/factmesh/factmesh/peer"
 )
 
@@ -37,6 +38,7 @@ var features = []func(*api){
 // api is what routes share.
 type api struct {
 	peer   *peer.Peer
+	bank   *memory.Bank
 	logger *slog.Logger
 	// mux takes routes that are not JSON. Those under /api/ need a token.
 	mux  *http.ServeMux

@@ -180,7 +180,7 @@ func (f *fillable) Put(ctx context.Context, key datastore.Key, value []byte) err
 }
 
 func TestFullDisk(t *testing.T) {
-	store := &fillable{Batching: memory()}
+	store := &fillable{Batching: inMemory()}
 	s := serve(t, peer.WithDatastore(store))
 	s.ok("POST /api/facts", fact("a", "p", "1"))
 	store.full.Store(true)

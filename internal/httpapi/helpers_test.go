@@ -31,13 +31,13 @@ type site struct {
 	header http.Header
 }
 
-func memory() datastore.Batching { return dssync.MutexWrap(datastore.NewMapDatastore()) }
+func inMemory() datastore.Batching { return dssync.MutexWrap(datastore.NewMapDatastore()) }
 
 // serve starts a peer and its API on loopback, and acts as its first agent.
 func serve(t *testing.T, opts ...peer.Option) *site {
 	t.Helper()
 	s := &site{t: t, dir: t.TempDir()}
-	s.peer = must(peer.Open(t.Context(), s.dir, append([]peer.Option{peer.WithDatastore(memory())}, opts...)...))
+	s.peer = must(peer.Open(t.Context(), s.dir, append([]peer.Option{peer.WithDatastore(inMemory())}, opts...)...))
 	s.server = Serve(s.peer, must(net.Listen("tcp", "127.0.0.1:0")), slog.New(slog.DiscardHandler))
 	t.Cleanup(func() {
 		if err := errors.Join(s.server.Close(), s.peer.Close()); err != nil && !errors.Is(err, peer.ErrNotHandedOver) {

@@ -16,6 +16,7 @@ import (
 	"golang.org/x/sync/semaphore"
 
 	"github.com/factmesh/factmesh/internal/limits"
+	"github.com/factmesh/factmesh/memory"
 	"github.com/factmesh/factmesh/peer"
 )
 
@@ -26,6 +27,7 @@ const shutdownGrace = 5 * time.Second
 type Server struct {
 	http    *http.Server
 	streams *semaphore.Weighted
+	bank    *memory.Bank
 	// stop asks what waits to end, and cut drops the sockets that did not.
 	stop, cut           context.CancelFunc
 	stopped             chan error
@@ -52,7 +54,8 @@ func ServeTLS(p *peer.Peer, ln net.Listener, cert *tls.Certificate, logger *slog
 		s.url, s.fingerprint = "https://"+localAddr(ln.Addr()), fingerprint(cert.Certificate[0])
 	}
 	s.close = sync.OnceValue(s.shutDown)
-	a := &api{peer: p, logger: logger, mux: http.NewServeMux(), streams: s.streams, publish: s.republish}
+	s.bank, _ = memory.Open(p, memory.Config{Logger: logger}) // The defaults are valid.
+	a := &api{peer: p, bank: s.bank, logger: logger, mux: http.NewServeMux(), streams: s.streams, publish: s.republish}
 	a.stopping, s.stop = context.WithCancel(context.Background())
 	a.mux.HandleFunc("GET "+proofPath, s.prove)
 	var serving context.Context
@@ -106,7 +109,7 @@ func (s *Server) shutDown() error {
 	if served := <-s.stopped; !errors.Is(served, http.ErrServerClosed) {
 		err = errors.Join(err, served)
 	}
-	return err
+	return errors.Join(err, s.bank.Close())
 }
 
 // impatientListener drops a client that stops reading. A server's WriteTimeout

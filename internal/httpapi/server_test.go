@@ -23,7 +23,7 @@ import (
 func inVirtualTime(t *testing.T, test func(t *testing.T, conn net.Conn, headers string)) {
 	dir := t.TempDir()
 	synctest.Test(t, func(t *testing.T) {
-		p := must(peer.Open(t.Context(), dir, peer.Offline(), peer.WithDatastore(memory())))
+		p := must(peer.Open(t.Context(), dir, peer.Offline(), peer.WithDatastore(inMemory())))
 		defer p.Close()
 		pipe := NewPipe()
 		defer Serve(p, pipe, slog.New(slog.DiscardHandler)).Close()

@@ -21,6 +21,7 @@ import (
 
 	"github.com/factmesh/factmesh/acl"
 	"github.com/factmesh/factmesh/internal/memgraph"
+	"github.com/factmesh/factmesh/memory"
 	"github.com/factmesh/factmesh/peer"
 )
 
@@ -45,7 +46,7 @@ func newWorld(t *testing.T) *world {
 	w.peer = must(peer.Open(t.Context(), "", peer.Offline(), peer.WithClock(now), peer.WithDatastore(dssync.MutexWrap(datastore.NewMapDatastore()))))
 	t.Cleanup(func() { w.peer.Close() })
 	w.admin = must(w.peer.Agent(""))
-	w.handler = Handler(func(ctx context.Context) *peer.Agent { return ctx.Value(actorKey{}).(*peer.Agent) })
+	w.handler = Handler(must(memory.Open(w.peer, memory.Config{Every: -1})), func(ctx context.Context) *peer.Agent { return ctx.Value(actorKey{}).(*peer.Agent) })
 	return w
 }
 

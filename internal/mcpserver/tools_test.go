@@ -10,6 +10,7 @@ import (
 	"github.com/factmesh/factmesh/acl"
 	"github.com/factmesh/factmesh/crdt"
 	"github.com/factmesh/factmesh/internal/limits"
+	"github.com/factmesh/factmesh/memory"
 )
 
 func budget(object string, more ...any) obj {
@@ -171,5 +172,28 @@ func TestStdioOutlivesBadLinesAndAnswersBeforeItEnds(t *testing.T) {
 	}
 	if slices.Sort(got); !slices.Equal(got, []string{`"two" -32602`, "1 0", "3 0", "null -32600", "null -32700"}) || u.written() != 1 {
 		t.Errorf("the replies were %q", got)
+	}
+}
+
+func TestWhatOneAgentRemembersAnotherRecalls(t *testing.T) {
+	w := newWorld(t)
+	a, b := w.user("a", writer), w.user("b", writer)
+	a.between = func() {}
+	shared := ask[memory.Stored](a, "remember", `{"content":"Deploys happen on Tuesdays","importance":0.1}`)
+	ask[obj](a, "remember", `{"content":"I dislike deploying","private":true}`)
+	a.fails("remember", `{"content":"x","private":true,"namespace":"shared"}`, "private")
+	if got := ask[recallOut](b, "recall", `{"query":"when do we deploy?"}`).Memories; len(got) != 1 || got[0].ID != shared.ID {
+		t.Errorf("b recalled %+v, want %s", got, shared.ID)
+	}
+	if got := ask[recallOut](a, "recall", `{"query":"deploy"}`).Memories; len(got) != 2 {
+		t.Errorf("a recalled %+v", got)
+	}
+	b.gives("read_graph", nil, `{"entities":[],"relations":[]}`)
+
+	for range 3 {
+		ask[obj](b, "remember", obj{"content": strings.Repeat("long ", limits.ToolResultBytes/12)})
+	}
+	if got := ask[recallOut](b, "recall", `{"query":"long"}`); len(got.Memories) != 2 || !strings.Contains(got.Notice, "2 of 3") {
+		t.Errorf("%d long notes, and %q", len(got.Memories), got.Notice)
 	}
 }
