@@ -115,7 +115,6 @@ func TestASocketLastsWhileItIsRead(t *testing.T) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		defer client.CloseNow()
 		receive[Ready](t, client, EventReady)
 		start := time.Now()
 		_, _, err = client.Read(t.Context())

@@ -20,7 +20,24 @@ CHECKS = "not_a_server_error,status_code_conformance,content_type_conformance,re
 #: Its ticket names addresses, which the daemon would dial.
 DIALS = "/api/invites/redeem"
 RULES = {"plain": {}, "governed": {"governed": True}, "locked": {"consistency": "locked"}}
+REFERENCES = {"agent_id", "at", "cursor", "derived_from", "founder_key", "if_version", "lease", "timeout"}
 KNOWN = {"namespace": list(RULES), "subject": ["s"], "predicate": ["p"], "agent": ["rival"]}
+
+
+def steer(fields, choice):
+    """Send a call where there is data: with random names and references, nearly all are refused."""
+    for name, value in list(fields.items()):
+        if name in KNOWN and isinstance(value, str):
+            fields[name] = KNOWN[name][choice % len(KNOWN[name])]
+        elif name in REFERENCES:
+            del fields[name]
+        elif name == "id" and isinstance(value, str):
+            ids = os.environ["FUZZ_IDS"].split()
+            fields[name] = ids[choice % len(ids)]
+        elif name == "facts" and isinstance(value, list):
+            for op in value:
+                if isinstance(op, dict):
+                    steer(op, choice)
 
 
 @schemathesis.hook
@@ -28,14 +45,13 @@ def before_call(_context, case, _kwargs):
     for fields in case.query, case.body:
         if not isinstance(fields, dict):
             continue
-        # Random names find nothing, so two in three calls go where there is data.
-        choice = zlib.crc32(repr(fields).encode())
-        for name, values in KNOWN.items():
-            if choice % 3 and isinstance(fields.get(name), str):
-                fields[name] = values[choice // 3 % len(values)]
+        if (choice := zlib.crc32(repr(fields).encode())) % 3:
+            steer(fields, choice // 3)
         # A lone peer answers a wait for replicas with 504, as it should.
         if isinstance(fields.get("replicas"), int | float) and fields["replicas"] > 0:
             fields["replicas"] = 0
+        if case.path in ("/api/facts", "/api/facts/check") and fields is case.body and choice % 3:
+            fields.setdefault("object", "3")
         if case.path == "/api/leases":
             fields["wait"] = "1s"
         if fields.get("agent") == "admin":  # The run must not expel its own agent.
@@ -59,6 +75,7 @@ def main():
         # A watch is left out because its reply never ends.
         command += ["--exclude-path", DIALS, "--exclude-path", "/api/watch", *sys.argv[2:]]
         hooks = {"SCHEMATHESIS_HOOKS": "fuzz_api", "PYTHONPATH": str(Path(__file__).absolute().parent)}
+        hooks["FUZZ_IDS"] = " ".join(event.id for event in admin.events() if event.subject)
         outcome = subprocess.run(command, env=os.environ | hooks, cwd=directory).returncode
         Client(url=api["url"], token=api["token"]).get("/api/tokens")  # It was an admin to the end.
         return outcome

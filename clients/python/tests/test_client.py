@@ -1,11 +1,15 @@
 import asyncio
 import inspect
+import json
+import math
 import pickle
 import re
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 from datetime import UTC, datetime, timedelta
+from http.client import HTTPConnection
 
 import msgspec
 import pytest
@@ -105,6 +109,18 @@ def test_text_and_provenance_come_back_as_they_went(admin, ns):
     (fact,) = admin.read(ns, text, text)
     assert fact.object == text
     assert {name: getattr(fact, name) for name in given} == given
+
+
+def test_no_claim_spoils_a_page_or_a_watch(admin, daemon, ns):
+    body = f"""{{"namespace": "{ns}", "subject": "s", "predicate": "p", "object": "o",
+        "expires_at": "9999-12-31T23:59:59.9999999Z", "metadata": {{"a": 1e999, "b": {"9" * 5000}}}}}"""
+    api = json.loads((daemon.dir / "api.json").read_text())
+    with closing(HTTPConnection(api["url"].removeprefix("http://"))) as other:
+        other.request("POST", "/api/facts", body, {"Authorization": f"Bearer {api['token']}"})
+        assert json.load(other.getresponse(), parse_int=float)["won"]
+    with admin.watch(ns, cursor="start") as changes:
+        for claim in admin.read(ns)[0], next(changes):
+            assert (claim.expires_at.year, claim.metadata) == (9999, {"a": math.inf, "b": math.inf})
 
 
 def test_long_lists_and_large_values(admin, ns):

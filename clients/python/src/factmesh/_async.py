@@ -3,20 +3,22 @@
 from __future__ import annotations
 
 import copy
+import functools
 import os
 import ssl
 import warnings
 from collections.abc import Iterable, Mapping
 from datetime import datetime, timedelta
-from typing import Any, Self, TypeVar, Unpack
+from typing import Any, Self, TypeVar, Unpack, cast
 
 import msgspec
 
 from ._endpoint import Locator, clean_token
-from ._http import Session, encode, target
+from ._http import Session
+from ._json import decode, encode, target
 from ._network import Asyncio, Network
 from ._watch import AsyncWatch
-from .errors import FactmeshError, IncompleteWarning, InvalidInput
+from .errors import IncompleteWarning, InvalidInput
 from .models import (
     Conflict,
     Durability,
@@ -245,13 +247,16 @@ class AsyncClient:
         return await self._post(object, path, body)
 
     async def _get(self, reply: type[T], path: str, /, **query: object) -> T:
-        return _decode(await self._session.request("GET", target(path, query), self._token, b"", 0), reply)
+        found = decode(await self._session.request("GET", target(path, query), self._token, b"", 0), reply)
+        if getattr(found, "incomplete", False):
+            warnings.warn(str(IncompleteWarning.__doc__), IncompleteWarning, stacklevel=3)
+        return found
 
     async def _post(self, reply: type[T], path: str, body: Mapping[str, object]) -> T:
         timeout = body.get("timeout")
         wait = timeout if isinstance(timeout, timedelta) else REPLICA_WAIT
         seconds = max(wait.total_seconds(), 0) if body.get("replicas") else 0
-        return _decode(await self._session.request("POST", path, self._token, encode(body), seconds), reply)
+        return decode(await self._session.request("POST", path, self._token, encode(body), seconds), reply)
 
     async def _do(
         self, path: str, namespace: str, subject: str, predicate: str, /, **fields: object
@@ -263,18 +268,15 @@ class AsyncClient:
         items: list[T] = []
         while limit is None or len(items) != limit:
             size = PAGE_ITEMS if limit is None else min(limit - len(items), PAGE_ITEMS)
-            page = await self._get(dict[str, msgspec.Raw], f"/api/{name}", limit=size, **query)
-            items += _decode(page[name], kind)
-            if "incomplete" in page:
-                warnings.warn(str(IncompleteWarning.__doc__), IncompleteWarning, stacklevel=3)
-            if "next" not in page:
+            page = await self._get(_page_of(name, cast(type, kind)), f"/api/{name}", limit=size, **query)
+            items += getattr(page, name)
+            if page.next is None:
                 break
-            query["cursor"] = _decode(page["next"], str)
+            query["cursor"] = page.next
         return items
 
 
-def _decode(data: bytearray | msgspec.Raw, kind: type[T]) -> T:
-    try:
-        return msgspec.json.decode(data, type=kind)
-    except msgspec.DecodeError as error:
-        raise FactmeshError(f"the reply is not what peerd sends: {error}") from error
+@functools.cache
+def _page_of(name: str, items: type) -> type[Any]:
+    fields: list[Any] = [(name, items), ("next", str | None, None), ("incomplete", bool, False)]
+    return msgspec.defstruct("Page", fields)

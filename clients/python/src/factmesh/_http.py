@@ -4,19 +4,16 @@ from __future__ import annotations
 
 import hashlib
 import hmac
-import json
 import secrets
 import time
-from collections.abc import Mapping
 from contextlib import suppress
-from datetime import datetime, timedelta
-from urllib.parse import urlencode
 
 import h11
 
 from ._endpoint import Endpoint, Locator, split
+from ._json import refusal
 from ._network import Network, Stream
-from .errors import InvalidInput, OutcomeUnknown, Unavailable, refusal
+from .errors import OutcomeUnknown, Unavailable
 
 CONNECT_SECONDS = 5
 #: Well under the daemon's two minutes, so that it never closes a connection just as it is reused.
@@ -163,37 +160,3 @@ class Session:
 
 def describe(error: Exception) -> str:
     return "timed out" if isinstance(error, TimeoutError) else str(error)
-
-
-def plain(value: object) -> object:
-    """Return what JSON can carry in place of a value that it cannot."""
-    if isinstance(value, datetime):
-        return value.isoformat()
-    if isinstance(value, timedelta):
-        return f"{value.total_seconds():f}s"
-    if isinstance(value, Mapping):
-        return dict(value)
-    raise TypeError(f"JSON cannot carry a {type(value).__name__}")
-
-
-# msgspec would write NaN as null, which the daemon takes for a field left out.
-_encoder = json.JSONEncoder(ensure_ascii=False, allow_nan=False, separators=(",", ":"), default=plain)
-
-
-def encode(body: Mapping[str, object]) -> bytes:
-    try:
-        return _encoder.encode(body).encode(errors="surrogatepass")  # The daemon names the field.
-    except (TypeError, ValueError) as error:
-        raise InvalidInput(f"the request cannot be sent: {error}") from error
-
-
-def target(path: str, query: Mapping[str, object]) -> str:
-    given: dict[str, object] = {}
-    for name, value in query.items():
-        if value == "":  # The daemon would take it for no filter at all.
-            raise InvalidInput(f"{name} is empty: pass None to leave it out")
-        if value is True:
-            given[name] = "true"
-        elif value is not None and value is not False:
-            given[name] = value if isinstance(value, str | int | float) else plain(value)
-    return f"{path}?{urlencode(given, errors='surrogatepass')}" if given else path

@@ -6,17 +6,14 @@ import time
 from collections import deque
 from typing import Self
 
-import msgspec
-
-from ._http import BROKEN, Connection, Session, describe, target
+from ._http import BROKEN, Connection, Session, describe
+from ._json import decode, refusal, target
 from ._network import run
-from .errors import Unavailable, refusal
+from .errors import Unavailable
 from .models import Change
 
 #: Three of the daemon's heartbeats.
 SILENCE_SECONDS = 45
-
-_change = msgspec.json.Decoder(Change)
 
 
 class AsyncWatch:
@@ -54,7 +51,7 @@ class AsyncWatch:
                     await self._open()
                     lost_at = None
                     continue
-                change = _change.decode(await self._data())
+                change = decode(await self._data(), Change)
             except Unavailable:
                 lost_at = lost_at or time.monotonic()
                 waited = time.monotonic() - lost_at
@@ -87,7 +84,7 @@ class AsyncWatch:
             head = await connection.ask("GET", request, token, b"", timeout)
             if head.status_code != 200:
                 raise refusal(await connection.read_all(timeout), head.status_code)
-            self.cursor = msgspec.json.decode(await self._data())["cursor"]
+            self.cursor = decode(await self._data(), dict[str, str])["cursor"]
         except BaseException as error:
             self._drop()
             if isinstance(error, BROKEN):

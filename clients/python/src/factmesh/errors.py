@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import msgspec
-
 from .models import Claim, Problem
 
 
@@ -106,11 +104,7 @@ _BY_STATUS = {
 }
 
 
-def refusal(body: bytes | bytearray, status: int = 0) -> FactmeshError:
-    """Return the error for a reply, which is no problem if a proxy made it."""
-    try:
-        problem = msgspec.json.decode(body, type=Problem)
-    except (msgspec.DecodeError, UnicodeDecodeError):
-        problem = Problem(status=status, detail=f"HTTP {status}: {bytes(body[:200])!r}")
+def for_problem(problem: Problem) -> FactmeshError:
+    """Return the error that a problem stands for."""
     kind = _BY_CODE.get(problem.code) or _BY_STATUS.get(problem.status, FactmeshError)
     return kind(problem)
