@@ -83,13 +83,8 @@ func command(ctx context.Context, via, args []string) *exec.Cmd {
 	return cmd
 }
 
-func spawn(t *testing.T, args ...string) *process {
-	t.Helper()
-	return spawnVia(t, nil, args)
-}
-
-// spawnVia starts peerd through a command that ends by executing it.
-func spawnVia(t *testing.T, via, args []string) *process {
+// spawn starts peerd, through via if that is a command that ends by executing it.
+func spawn(t *testing.T, via, args []string) *process {
 	t.Helper()
 	ctx, kill := context.WithTimeout(context.Background(), 5*patience)
 	p := &process{cmd: command(ctx, via, args), exited: make(chan struct{})}
@@ -162,7 +157,7 @@ func newNode(t *testing.T, flags ...string) *node {
 // spawn starts a command on the node's directory.
 func (n *node) spawn(args ...string) *process {
 	n.t.Helper()
-	return spawnVia(n.t, n.via, append([]string{"--dir", n.dir}, args...))
+	return spawn(n.t, n.via, append([]string{"--dir", n.dir}, args...))
 }
 
 // peerd runs a command that must succeed, and returns its stdout, trimmed.

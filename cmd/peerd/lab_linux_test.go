@@ -104,7 +104,7 @@ func (l *lab) hostBehindNAT(name string, n int, flags ...string) *labHost {
 // sent nothing out of the lab, and printed nothing but its log.
 func (l *lab) equip(name, ip string, flags []string) *labHost {
 	h := &labHost{newNode(l.t, flags...), l, name, ip}
-	// Without privileges the kernel caps UDP buffers, as it does for most users.
+	// The daemon has no privileges, as for most users.
 	h.via = []string{"ip", "netns", "exec", l.prefix + name, "setpriv", "--bounding-set=-all", "--inh-caps=-all"}
 	allowed := "127.0.0.0/8, 10.77.0.0/16"
 	if slices.Contains(flags, "--mdns") {

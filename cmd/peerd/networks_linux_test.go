@@ -57,7 +57,7 @@ func TestNetnsFiveHostsPartitionAndHeal(t *testing.T) {
 		h.linked(4, 0)
 	}
 
-	// Connections that lead nowhere fail to close, which libp2p would print.
+	// Connections that lead nowhere must not hold up a clean stop.
 	l.cut([]*labHost{a, b}, []*labHost{c, d, e})
 	for _, h := range l.hosts {
 		h.stop()
