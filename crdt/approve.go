@@ -187,7 +187,7 @@ func (c *clerk) check(content *Content) error {
 	d := c.at(content.Slot)
 	proposal := content.Kind == delta.Propose
 	if proposal {
-		if err := c.checkProposal(&cmp.Or(content.Extra, noExtra).Provenance); err != nil {
+		if err := c.checkProposal(content.Slot, &cmp.Or(content.Extra, noExtra).Provenance); err != nil {
 			return err
 		}
 	}
@@ -197,7 +197,7 @@ func (c *clerk) check(content *Content) error {
 	return nil
 }
 
-func (c *clerk) checkProposal(p *Provenance) error {
+func (c *clerk) checkProposal(slot Slot, p *Provenance) error {
 	switch p.Kind {
 	case "", Hypothesis:
 	case Decision, Finding:
@@ -205,7 +205,9 @@ func (c *clerk) checkProposal(p *Provenance) error {
 			return Invalid("source", "is needed for a %s: say where it can be checked, or propose it as a hypothesis", p.Kind)
 		}
 	default:
-		return Invalid("kind", "is %.40q, and in a governed namespace must be decision, finding or hypothesis", p.Kind)
+		if !slot.IsMemory() { // The kind of a memory is its type.
+			return Invalid("kind", "is %.40q, and in a governed namespace must be decision, finding or hypothesis", p.Kind)
+		}
 	}
 	if closing := c.closingOf(p); closing != nil {
 		return fmt.Errorf("%w: %s", ErrState, c.tellClosing(closing))

@@ -276,7 +276,9 @@ func given(n *node) string {
 func (c *clerk) claim(d *docket, r *record) Claim {
 	j := judge{store: c.store, view: c.view, slot: d.slot}
 	claim, label := j.claim(r.node), &Record{ReviewAt: r.reviewAt()}
-	claim.Many, claim.Kind, claim.Revision, claim.ExpiresAt = false, r.content.recordKind(), r.revision(), r.expiry()
+	if claim.Many, claim.Revision, claim.ExpiresAt = false, r.revision(), r.expiry(); !d.slot.IsMemory() {
+		claim.Kind = r.content.recordKind()
+	}
 	label.State, label.Cause = c.state(r)
 	label.Why, label.Proposer, label.Owner = c.why(d, r, label.State, label.Cause), claim.Agent, c.owner(r)
 	if a := r.approval(); a != nil {

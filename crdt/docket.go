@@ -170,11 +170,6 @@ func (d *docket) judgeApproved(approvals []*node) {
 		shown[r.object], d.standing = r, append(d.standing, r)
 	}
 	d.contested = len(live.nodes) > 1 || d.disputed()
-	if len(d.standing) > 1 { // Withdrawals can settle one side of a dispute and not the other.
-		for i, r := range d.standing {
-			r.state, r.cause, r.by = StateUnderReview, Disputed, cmp.Or(r.by, d.standing[(i+1)%len(d.standing)].confirmed)
-		}
-	}
 }
 
 // contradiction returns an operation that r's approval had not seen and that goes

@@ -114,14 +114,20 @@ var tokenFormats = []tokenFormat{
 // shortestToken is no longer than any of them.
 const shortestToken = 20
 
-// tokenStarts has a bit for the first two bytes of each prefix.
-var tokenStarts = func() (starts [256][4]uint64) {
-	for _, f := range tokenFormats {
-		for _, p := range f.prefixes {
-			starts[p[0]][p[1]/64] |= 1 << (p[1] % 64)
+// candidate is a format, with one of its prefixes.
+type candidate struct {
+	prefix string
+	*tokenFormat
+}
+
+// candidates has them by the first byte of the prefix.
+var candidates = func() (all [256][]candidate) {
+	for i, f := range tokenFormats {
+		for _, prefix := range f.prefixes {
+			all[prefix[0]] = append(all[prefix[0]], candidate{prefix, &tokenFormats[i]})
 		}
 	}
-	return starts
+	return all
 }()
 
 // findCredential names the kind of credential in text, or returns "". It looks
@@ -157,14 +163,12 @@ func findToken(text string, start, end int) string {
 		return "a signed JSON web token"
 	}
 	for i := start; i+shortestToken <= end; i++ {
-		if tokenStarts[text[i]][text[i+1]/64]&(1<<(text[i+1]%64)) == 0 || !beginsWord(text, i) {
+		if !beginsWord(text, i) {
 			continue
 		}
-		for _, f := range tokenFormats {
-			for _, prefix := range f.prefixes {
-				if rest, ok := strings.CutPrefix(text[i:end], prefix); ok && f.follows(rest) {
-					return f.name
-				}
+		for _, c := range candidates[text[i]] {
+			if rest, ok := strings.CutPrefix(text[i:end], c.prefix); ok && c.follows(rest) {
+				return c.name
 			}
 		}
 	}
@@ -195,8 +199,9 @@ func holdsPrivateKey(text string) bool {
 		if !strings.Contains(title, label) {
 			continue
 		}
+		body, _, _ = strings.Cut(body, begin)
 		body, _, ended := strings.Cut(body, "-----END ")
-		if lines := strings.Fields(strings.ReplaceAll(body, `\n`, " ")); ended && len(lines) == 1 && span(lines[0], alnum|base64Own, 4) == 4 {
+		if line := strings.Trim(body, "\r\n \\n="); ended && line != "" && span(line, alnum|base64Own, reach) == len(line) {
 			return true
 		}
 		for i := 0; i < len(body); i += 1 + span(body[i:], alnum|base64Own, reach) {

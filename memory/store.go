@@ -36,6 +36,8 @@ type Note struct {
 	Vector   *crdt.Vector    `json:"vector,omitempty"`
 	// IdempotencyKey makes a long-term or collective note safe to store again.
 	IdempotencyKey string `json:"idempotency_key,omitempty"`
+	// Source says where it came from. A governed namespace approves none without.
+	Source string `json:"source,omitempty"`
 }
 
 // Stored says where a note went.
@@ -45,6 +47,9 @@ type Stored struct {
 	Namespace string `json:"namespace,omitempty"`
 	// TextOnly is as in crdt.Result.
 	TextOnly bool `json:"text_only,omitempty"`
+	// Proposal is set in a governed namespace, where it is not recalled until
+	// this record is approved.
+	Proposal crdt.ID `json:"proposal,omitzero"`
 }
 
 const usualImportance = 0.5
@@ -71,7 +76,11 @@ func (b *Bank) Store(ctx context.Context, a *peer.Agent, n Note) (Stored, error)
 	if err != nil {
 		return Stored{}, err
 	}
-	return Stored{m.ID, m.Tier, m.Namespace, result.TextOnly}, nil
+	stored := Stored{ID: m.ID, Tier: m.Tier, Namespace: m.Namespace, TextOnly: result.TextOnly}
+	if result.Record != nil {
+		stored.Proposal = result.ID
+	}
+	return stored, nil
 }
 
 // storedUnder returns the ID that an earlier try gave m, or "". Each try makes its
@@ -103,7 +112,7 @@ func (b *Bank) compose(a *peer.Agent, n *Note) (m Memory, err error) {
 	m = Memory{
 		ID: b.newID(now), Content: n.Content, Type: cmp.Or(crdt.Normalize(n.Type), Episodic), Agent: a.Name(),
 		Importance: *cmp.Or(n.Importance, new(usualImportance)), Conversation: crdt.Normalize(n.Conversation),
-		OccurredAt: n.OccurredAt.UTC(), StoredAt: now, Metadata: slices.Clone(n.Metadata),
+		OccurredAt: n.OccurredAt.UTC(), StoredAt: now, Metadata: slices.Clone(n.Metadata), Source: n.Source,
 	}
 	if n.OccurredAt.IsZero() {
 		m.OccurredAt = now

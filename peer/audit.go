@@ -72,8 +72,8 @@ type shown struct {
 	wrote  bool
 }
 
-// collect goes through any result, so that no way of reading, present or future,
-// has to remember the audit.
+// collect goes through any result, so that no way of reading has to remember the
+// audit. It knows the three types that carry a claim's value.
 func (s *shown) collect(v reflect.Value) {
 	switch v.Kind() {
 	case reflect.Pointer, reflect.Interface:

@@ -23,7 +23,7 @@ func (s *Scenario) WithSeed(seed uint64) *Scenario {
 
 // Builtins returns the names of the built-in scenarios.
 func Builtins() []string {
-	return []string{"split-brain", "flapping", "clock-skew", "restored-backup", "late-joiner", "hundred-agents", "chaos", "disputes", "upheaval", "bookings"}
+	return []string{"split-brain", "flapping", "clock-skew", "restored-backup", "late-joiner", "hundred-agents", "chaos", "disputes", "upheaval", "approvals", "bookings"}
 }
 
 // Builtin returns the built-in scenario of that name, if there is one.
@@ -44,6 +44,8 @@ func Builtin(name string) (Source, bool) {
 		return generated("Random grants, revocations, dismissals and erasures by three admins, among writes and faults.", newUpheaval)
 	case name == "bookings":
 		return generated("Random calls on optimistic and locked namespaces, while leaders die and the voters change.", newBookings)
+	case name == "approvals":
+		return generated("Random proposals, with approvals, withdrawals and revocations of approvers that cross each other.", newApprovals)
 	case name == "hundred-agents":
 		return generated("A hundred agents on ten peers contest one slot and fill a set, across a split.", hundredAgents)
 	case !slices.Contains(Builtins(), name):

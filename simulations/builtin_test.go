@@ -59,7 +59,7 @@ func sweep(t *testing.T, source simulations.Source, n uint64) {
 func TestBuiltinsPass(t *testing.T) {
 	for _, name := range simulations.Builtins() {
 		t.Run(name, func(t *testing.T) {
-			n := map[string]uint64{"chaos": *seeds, "disputes": *seeds / 5, "upheaval": *seeds / 5, "bookings": *seeds / 5, "hundred-agents": 1}[name]
+			n := map[string]uint64{"chaos": *seeds, "disputes": *seeds / 5, "upheaval": *seeds / 5, "bookings": *seeds / 5, "approvals": *seeds / 8, "hundred-agents": 1}[name]
 			if n == 0 {
 				n = 10
 			}

@@ -59,8 +59,7 @@ func newChaos(seed uint64) *Scenario { return newRandom(rand.NewPCG(seed, 0), ch
 
 // newRandom makes up a scenario from the moves in table.
 func newRandom(source rand.Source, table []weighted) *Scenario {
-	c := &chaos{Rand: rand.New(source), pending: map[int][]Step{}, Scenario: &Scenario{
-		Peers: []string{"a", "b", "c", "d", "e"},
+	return newRandomFor(&Scenario{
 		Agents: []Agent{
 			{Name: "planner", On: []string{"a"}, Write: []string{"*"}},
 			{Name: "research", On: []string{"b", "c"}, Write: []string{"facts"}},
@@ -68,7 +67,13 @@ func newRandom(source rand.Source, table []weighted) *Scenario {
 			{Name: "scout", On: []string{"d"}, Append: []string{"facts"}},
 			{Name: "auditor", On: []string{"e"}, Write: []string{"*"}},
 		},
-	}}
+	}, source, table)
+}
+
+// newRandomFor is newRandom for other agents, on the peers a to e.
+func newRandomFor(s *Scenario, source rand.Source, table []weighted) *Scenario {
+	s.Peers = []string{"a", "b", "c", "d", "e"}
+	c := &chaos{Rand: rand.New(source), pending: map[int][]Step{}, Scenario: s}
 	if c.IntN(2) == 0 {
 		c.absent = "e"
 		c.pending[c.IntN(chaosSteps)] = []Step{Join{"e"}}

@@ -41,6 +41,12 @@ func hadRight(r *run, w *write) error {
 	if w.content.Kind == delta.Add || w.content.Kind == delta.Append || r.world == nil && r.restricted && w.content.Kind == delta.Write {
 		right = acl.Append
 	}
+	if r.isGoverned(w.namespace) {
+		// A real peer does not say what it made of a write or a withdrawal either.
+		if right = acl.Needed(w.content.Kind); right != acl.Approve || r.world == nil && w.content.Kind == delta.Withdraw && !promised(w.by.agent, right, w.namespace) {
+			right = acl.Propose
+		}
+	}
 	if !r.may(&w.before, w.by.agent, right, w.namespace) {
 		return fmt.Errorf("%s was written without the right to %s", r.describeWrite(w), right)
 	}

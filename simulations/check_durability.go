@@ -73,6 +73,9 @@ func (r *run) intact(w *write, shown map[crdt.ID]crdt.Event) bool {
 			return x.op.Tag == w.op.Tag && shown[x.id].Subject == w.Subject && shown[x.id].Void == ""
 		})
 	}
+	if e.Void == acl.ErrGoverned.Error() { // Its peer had yet to fetch the rule.
+		return r.isGoverned(w.namespace) && !crdt.Governing(w.content.Kind)
+	}
 	forbidden := e.Void == acl.ErrOwned.Error() || e.Void == acl.ErrAppendOnly.Error()
 	if forbidden && !r.restricted || w.op != nil && forbidden != r.seen[0].rules.Forbid(w.namespace, w.Predicate, w.op) {
 		return false

@@ -43,6 +43,12 @@ func replaysMatchModel(r *run) error {
 		before := func(x *write) bool {
 			return w.before.deltas.has(x) || x.id.Delta == w.id.Delta && x.id.Index <= w.id.Index
 		}
+		if r.isGoverned(w.namespace) {
+			if err := r.replayMatchesRegister(w, before); err != nil {
+				return err
+			}
+			continue
+		}
 		if err := r.matchReplay(w, replica.Moment{Event: w.id}, before, w.before.rules); err != nil {
 			return fmt.Errorf("at %s, %w", r.describeWrite(w), err)
 		}

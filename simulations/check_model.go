@@ -35,6 +35,9 @@ func allMatchModel(r *run) error {
 }
 
 func (r *run) matchModel(reader seat, a address) error {
+	if r.isGoverned(a.namespace) {
+		return nil // That is for the records check.
+	}
 	rows, err := r.rows(reader, a)
 	if err != nil {
 		return fmt.Errorf("%s cannot read %s: %w", r.describe(reader), a, err)

@@ -44,6 +44,7 @@ func checkers() []checker {
 		{name: "keys and roles", virtual: true, wrote: sealedForReaders, final: rolesFit},
 		{name: "erasure", virtual: true, final: erasuresHold},
 		{name: linearizability, virtual: true, final: linearizable},
+		{name: "records", wrote: writerMatchesRegister, final: sameRecords},
 		{name: "quiet", virtual: true, final: fallsQuiet},
 	}
 }

@@ -13,7 +13,7 @@ import (
 // A Do step is written without its logic, which Parse refuses.
 func (s *Scenario) String() string {
 	var b strings.Builder
-	head := Scenario{Name: s.Name, About: s.About, Peers: s.Peers, Deadline: s.Deadline}
+	head := Scenario{Name: s.Name, About: s.About, Peers: s.Peers, Governed: s.Governed, Deadline: s.Deadline}
 	for _, field := range formatFields(head) {
 		fmt.Fprintln(&b, field)
 	}

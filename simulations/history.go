@@ -124,6 +124,7 @@ func (r *run) record(by seat, ns string, intents []crdt.Intent, results []crdt.R
 				w.op.Undoes = r.byID[*made.Undoes()].op
 			}
 			w.key, w.sealed = made.Delta.Key, made.Delta.Ops[made.Index].Content
+			w.op.Terms = r.modelTerms(w)
 			r.slots[w.address].Add(w.op)
 		}
 	}

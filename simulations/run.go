@@ -93,6 +93,7 @@ func (r *run) play(s *Scenario, traced bool) (_ *Result, err error) {
 	defer func() { err = errors.Join(err, r.cluster.Close()) }()
 	r.guard(func() {
 		r.convergeWithin(DefaultDeadline, 0)
+		r.govern()
 		if r.zero = r.cluster.Now(); traced {
 			r.trace = newTrace(r)
 		}

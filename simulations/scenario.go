@@ -34,6 +34,8 @@ type Scenario struct {
 	// Without Agents, each peer hosts one of its own name that may write
 	// anywhere. With them, a peer that hosts none relays what it cannot read.
 	Agents []Agent `yaml:"agents"`
+	// Governed lists the namespaces that are governed from the start.
+	Governed []string `yaml:"governed"`
 	// Deadline, unless zero, takes the place of DefaultDeadline.
 	Deadline time.Duration `yaml:"deadline"`
 	Steps    []Step        `yaml:"steps"`
@@ -43,20 +45,23 @@ type Scenario struct {
 
 // Agent is a key, its rights, and the peers that hold it.
 type Agent struct {
-	Name   string   `yaml:"name"`
-	On     []string `yaml:"on"`
-	Read   []string `yaml:"read"`
-	Append []string `yaml:"append"`
-	Write  []string `yaml:"write"`
+	Name    string   `yaml:"name"`
+	On      []string `yaml:"on"`
+	Read    []string `yaml:"read"`
+	Append  []string `yaml:"append"`
+	Write   []string `yaml:"write"`
+	Propose []string `yaml:"propose"`
+	Approve []string `yaml:"approve"`
 }
 
 // cast is a scenario's peers and agents, checked and indexed.
 type cast struct {
 	cluster.Layout
-	peers    map[string]int
-	agents   map[string]*cluster.Agent
-	hosted   [][]*cluster.Agent // by peer
-	deadline time.Duration
+	peers     map[string]int
+	agents    map[string]*cluster.Agent
+	hosted    [][]*cluster.Agent // by peer
+	deadline  time.Duration
+	registers []string // the governed namespaces
 
 	// What the steps checked so far have done.
 	backedUp map[string]bool
@@ -86,6 +91,15 @@ func (s *Scenario) cast() (*cast, error) {
 	}
 	if err := c.addAgents(s); err != nil {
 		return nil, err
+	}
+	for _, name := range s.Governed {
+		ns, err := crdt.Namespace(name)
+		if err != nil {
+			return nil, s.at(&s.Governed, "governed", err)
+		}
+		if !c.isGoverned(ns) {
+			c.registers = append(c.registers, ns)
+		}
 	}
 	c.deadline = cmp.Or(s.Deadline, DefaultDeadline)
 	if err := c.spend(c.deadline); err != nil {
@@ -152,7 +166,7 @@ func (c *cast) addAgents(s *Scenario) error {
 	c.Agents, c.hosted = make([]cluster.Agent, 0, len(agents)+2), make([][]*cluster.Agent, len(c.Peers))
 	c.add(cluster.Agent{Name: adminName, Rights: acl.Permissions{Admin: true}, Peers: []int{0}})
 	for i, a := range agents {
-		rights := acl.Permissions{Read: a.Read, Append: a.Append, Write: a.Write}
+		rights := acl.Permissions{Read: a.Read, Append: a.Append, Write: a.Write, Propose: a.Propose, Approve: a.Approve}
 		_, err := rights.List()
 		if err := cmp.Or(checkName(a.Name, c.agents[a.Name] != nil), c.checkPeers("on", a.On...), err); err != nil {
 			return s.at(&agents[i], fmt.Sprintf("agent %d", i+1), err)

@@ -16,26 +16,28 @@ import (
 // Grant gives an agent rights. In this step and those that follow, By is who acts,
 // and is otherwise the admin. On is as in Write. A refusal is no violation.
 type Grant struct {
-	Agent  string   `yaml:"agent"`
-	Read   []string `yaml:"read"`
-	Append []string `yaml:"append"`
-	Write  []string `yaml:"write"`
-	Roles  []string `yaml:"roles"`
-	By     string   `yaml:"by"`
-	On     string   `yaml:"on"`
+	Agent   string   `yaml:"agent"`
+	Read    []string `yaml:"read"`
+	Append  []string `yaml:"append"`
+	Write   []string `yaml:"write"`
+	Propose []string `yaml:"propose"`
+	Approve []string `yaml:"approve"`
+	Roles   []string `yaml:"roles"`
+	By      string   `yaml:"by"`
+	On      string   `yaml:"on"`
 }
 
 // Revoke takes rights from an agent.
 type Revoke Grant
 
 func (s Grant) rights() acl.Permissions {
-	return acl.Permissions{Read: s.Read, Append: s.Append, Write: s.Write, Roles: s.Roles}
+	return acl.Permissions{Read: s.Read, Append: s.Append, Write: s.Write, Propose: s.Propose, Approve: s.Approve, Roles: s.Roles}
 }
 
 func (s Grant) check(c *cast) error {
 	access, err := s.rights().List()
 	if err == nil && len(access) == 0 {
-		err = errors.New("it names no right: give read, append, write or roles")
+		err = errors.New("it names no right: give read, append, write, propose, approve or roles")
 	}
 	return cmp.Or(c.checkTarget(s.Agent), c.checkAdmin(s.By, s.On), err)
 }

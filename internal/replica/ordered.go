@@ -53,6 +53,9 @@ func (r *Replica) Consistency(ns string) acl.Consistency {
 
 // uncoordinated returns why w cannot be made without the voters, or nil.
 func (r *Replica) uncoordinated(w *Write) error {
+	if w.Intents[0].Kind == delta.Consult {
+		return nil // The audit lists a note of reads even though it has no commit.
+	}
 	if r.policy.Consistency(w.Namespace) != acl.Eventual {
 		return ErrOrdered
 	}

@@ -67,6 +67,11 @@ type Peer interface {
 	// Resolve and Undo return the result of the last operation that they make.
 	Resolve(agent, ns string, slot crdt.Slot, choice crdt.Choice) (crdt.Result, error)
 	Undo(agent, ns string, redo bool) (crdt.Result, error)
+	// Records lists those of a governed namespace, in every state.
+	Records(agent, ns string) ([]crdt.Row, error)
+	Approve(agent, ns string, id crdt.ID, approval crdt.Approval) (crdt.Result, error)
+	Withdraw(agent, ns string, id crdt.ID) (crdt.Result, error)
+	Report(agent, ns string, report crdt.Report) error
 	SetRules(agent, ns, predicate string, rules acl.Rules) error
 	SetTrust(agent, ns, who string, trust *float64) error
 	// Rows takes an empty subject or predicate to mean all.

@@ -25,6 +25,7 @@ type Op struct {
 	Source     string
 	// Undoes is the operation that an Undo cancels.
 	Undoes *Op
+	Terms
 
 	number int
 	past   big.Int       // by number, all that its links lead to
