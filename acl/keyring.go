@@ -110,7 +110,7 @@ func (k *Keyring) Announced(ns string, key delta.ID) bool {
 
 // unwrap takes no more than an honest sender gives, since held keys cost memory and
 // are passed on: any keys from an admin, one of the delta's namespace from anyone
-// else, and from a mere reader only one that is missed.
+// else, and from a mere reader only one that is missed or fills a need.
 func (k *Keyring) unwrap(s share, d *delta.Delta, pos int) (gained []*ContentKey) {
 	id := k.hosted[s.To]
 	if id == nil || !slices.ContainsFunc(s.Keys, func(id delta.ID) bool { return k.keys[id] == nil }) {
@@ -121,7 +121,7 @@ func (k *Keyring) unwrap(s share, d *delta.Delta, pos int) (gained []*ContentKey
 		return nil // The reader will ask again.
 	}
 	if !k.policy.Governs(d.Grant, pos) && (len(secrets) != 1 || secrets[0].Namespace != d.Namespace ||
-		k.policy.Right(d.Grant) == Read && !k.missed[keyName{d.Namespace, secrets[0].id()}]) {
+		k.policy.Right(d.Grant) == Read && !k.missed[keyName{d.Namespace, secrets[0].id()}] && !k.fills(d, pos, secrets[0].id())) {
 		return nil
 	}
 	for _, s := range secrets {
@@ -132,6 +132,13 @@ func (k *Keyring) unwrap(s share, d *delta.Delta, pos int) (gained []*ContentKey
 		}
 	}
 	return gained
+}
+
+// fills reports whether d announces key where there is none to seal with. A reader
+// does that to note its reads, and can do it once for each revocation.
+func (k *Keyring) fills(d *delta.Delta, pos int, key delta.ID) bool {
+	content, _ := decode(&d.Ops[len(d.Ops)-1], Read)
+	return k.policy.Counts(d.Grant, pos) && k.Sealing(d.Namespace) == nil && content == newKey{key, k.policy.epoch(d.Namespace)}
 }
 
 // Sealing returns the key to seal new content in ns with, or nil if one has to

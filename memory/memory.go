@@ -56,7 +56,7 @@ type Memory struct {
 	Metadata     json.RawMessage `json:"metadata"`
 	// Repeats counts the near-duplicates that were merged into it.
 	Repeats int `json:"repeats,omitempty"`
-	// Source names the agent that it was transferred from.
+	// Source says where it came from, such as the agent that it was transferred from.
 	Source string `json:"source,omitempty"`
 	// Claim is the claim that holds it, and DerivedFrom those that it came from.
 	Claim       crdt.ID   `json:"claim,omitzero"`

@@ -169,7 +169,9 @@ func (a *Agent) audit(ctx context.Context, result any, failure error) error {
 			return fmt.Errorf("reads here are audited, and the audit cannot be written: %w", err)
 		}
 	}
-	p.reads.add(reads...)
+	if p.reads.add(reads...); p.opts.offline && len(reads) > 0 { // It has no ticks to do this later.
+		p.tryLogReads()
+	}
 	return nil
 }
 

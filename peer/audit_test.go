@@ -26,6 +26,7 @@ func TestReadsAreAuditedAcrossPeers(t *testing.T) {
 	ways := map[string]func(ctx context.Context){
 		"get":    func(ctx context.Context) { must(reader.Get(ctx, decisions, "door", "")) },
 		"search": func(ctx context.Context) { must(reader.Search(ctx, peer.SearchQuery{Text: "door"})) },
+		"graph":  func(ctx context.Context) { must(reader.Neighbours(ctx, "door", peer.Walk{})) },
 		"why":    func(ctx context.Context) { must(reader.Why(ctx, decisions, "door", "is")) },
 		"events": func(ctx context.Context) { must(reader.Events(ctx, peer.EventQuery{})) },
 		"watch":  func(ctx context.Context) { must(must(reader.Watch(ctx, decisions, peer.FromStart)).Next(ctx)) },
@@ -50,7 +51,7 @@ func TestReadsAreAuditedAcrossPeers(t *testing.T) {
 			break
 		}
 	}
-	if slices.Sort(reasons); strings.Join(reasons, " ") != "events get search watch why" {
+	if slices.Sort(reasons); strings.Join(reasons, " ") != "events get graph search watch why" {
 		t.Errorf("the audit has %q", reasons)
 	}
 	if page := must(r.admin.Reads(ctx, peer.ReadQuery{Namespace: "facts"})); len(page.Reads) > 0 {
@@ -62,9 +63,23 @@ func TestReadsAreAuditedAcrossPeers(t *testing.T) {
 	}
 }
 
+func TestAnOrderedNamespaceCanBeGovernedAndAudited(t *testing.T) {
+	r, ctx := newRegister(t), t.Context()
+	check(r.admin.SetConsistency(ctx, decisions, acl.Optimistic))
+	r.rules(acl.Rules{AuditReads: new(true)})
+	r.validate(finding("door", "red"))
+	blue := r.validate(finding("door", "blue"))
+	expect(t, r.admin, decisions, "door is blue")
+	if reads := must(r.admin.Reads(ctx, peer.ReadQuery{Namespace: decisions, Agent: "admin", Record: blue})).Reads; len(reads) != 1 {
+		t.Fatalf("the audit has %+v", reads)
+	}
+	must(r.lead.Withdraw(ctx, blue, ""))
+	expect(t, r.scout, decisions)
+}
+
 func TestALongReadIsAuditedWhole(t *testing.T) {
 	const facts = 2500
-	r, ctx := newRegister(t, peer.Offline()), t.Context()
+	r, ctx := newRegister(t), t.Context()
 	check(r.admin.SetRules(ctx, "facts", "", acl.Rules{AuditReads: new(true)}))
 	reader := r.agent("reader", acl.Permissions{Read: []string{"facts"}})
 	var ops []crdt.Op

@@ -188,6 +188,9 @@ func shows(t *testing.T, a *peer.Agent) string {
 	if count := must(a.Namespaces(ctx, decisions))[0].Facts; len(found.Facts) != len(texts) || count != len(texts) {
 		t.Fatalf("a read shows %q, a search finds %d, and the count is %d", texts, len(found.Facts), count)
 	}
+	if graph := must(a.Match(ctx, peer.Pattern{Predicate: "is"})); len(graph.Facts) != len(texts) {
+		t.Fatalf("a read shows %q, and the graph has %+v", texts, graph.Facts)
+	}
 	for _, hit := range found.Facts {
 		if !slices.Contains(texts, hit.Object) || len(hit.Rivals) > 0 {
 			t.Fatalf("a search finds %+v", hit)
@@ -275,11 +278,13 @@ func TestWhatAGovernedNamespaceRefuses(t *testing.T) {
 		return f
 	}
 	elsewhere := must(r.admin.Write(ctx, "facts", fact("a", "b", "c"))).ID
-	for _, f := range []crdt.Fact{
+	for i, f := range []crdt.Fact{
 		with(func(f *crdt.Fact) { f.Source = " " }), with(func(f *crdt.Fact) { f.Kind, f.Source = crdt.Decision, "" }),
 		with(func(f *crdt.Fact) { f.Kind = "rumour" }), with(func(f *crdt.Fact) { f.Owner = "a\nb" }), finding("door", "red", elsewhere),
 	} {
-		r.refused(crdt.ErrInvalid)(r.scout.Write(ctx, decisions, f))
+		if _, err := r.scout.Write(ctx, decisions, f); !errors.Is(err, crdt.ErrInvalid) {
+			t.Errorf("bad proposal %d: got %v", i, err)
+		}
 	}
 	r.refused(crdt.ErrInvalid)(r.admin.Write(ctx, "facts", with(func(f *crdt.Fact) { f.Owner = "ops" })))
 	r.refused(crdt.ErrInvalid)(r.admin.Approve(ctx, elsewhere, crdt.Approval{}))
@@ -406,7 +411,7 @@ func TestErasureAndTakingBackReachWhatDerives(t *testing.T) {
 }
 
 func TestRetentionSparesWhatStands(t *testing.T) {
-	r := newRegister(t, peer.Offline())
+	r := newRegister(t)
 	old := r.validate(finding("door", "red"))
 	r.validate(finding("door", "blue"))
 	open := r.propose(finding("wall", "white"))

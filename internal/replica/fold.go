@@ -25,13 +25,11 @@ type space struct {
 	err error
 }
 
-var noFacts = crdt.NewStore("")
-
 // facts returns the store of a namespace, which the caller must only read.
 func (r *Replica) facts(ns string) (*crdt.Store, error) {
 	sp := r.spaces[ns]
 	if sp == nil || sp.facts == nil {
-		return noFacts, nil
+		return crdt.NewStore(ns), nil // Its rules apply even while it is empty.
 	}
 	return sp.facts, sp.err
 }

@@ -41,7 +41,7 @@ func (r *Replica) Consult(c acl.Caller, scope acl.Pattern, read func([]Readable)
 		if err != nil {
 			return err
 		}
-		if facts == noFacts {
+		if sp := r.spaces[ns]; sp == nil || sp.facts == nil {
 			facts = nil
 		}
 		rules := func() map[string]*acl.Rules {
