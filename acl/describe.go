@@ -2,8 +2,8 @@ package acl
 
 import (
 	"cmp"
-	"encoding/json"
 	"fmt"
+	"reflect"
 	"strings"
 
 	"github.com/factmesh/factmesh/crdt"
@@ -36,8 +36,7 @@ func (p *Policy) Describe(d *delta.Delta, i int) (text string, concerns []delta.
 		}
 		text = fmt.Sprintf("erases operations: %d", count)
 	case change[Rules]:
-		rules, _ := json.Marshal(p.ByName(c.Value)) // Every field has a JSON form.
-		text = fmt.Sprintf("rules of %s: %s", cmp.Or(c.Name, "the namespace"), rules)
+		text = fmt.Sprintf("rules of %s: %s", cmp.Or(c.Name, "the namespace"), p.ByName(c.Value))
 	case change[*crdt.Weight]:
 		if text = "trust in " + p.label(c.Name); c.Value == nil {
 			text += " is not set"
@@ -50,4 +49,24 @@ func (p *Policy) Describe(d *delta.Delta, i int) (text string, concerns []delta.
 		text = describeOrder(c)
 	}
 	return text, concerns, void
+}
+
+// String returns the rules as in "strategy vote; append-only; owner lifted".
+func (r Rules) String() string {
+	var words []string
+	for field, rule := range reflect.ValueOf(r).Fields() {
+		name, _, _ := strings.Cut(strings.ReplaceAll(field.Tag.Get("json"), "_", "-"), ",")
+		switch {
+		case rule.IsNil():
+		case rule.Elem().IsZero():
+			words = append(words, name+" lifted")
+		case rule.Elem().Kind() == reflect.Bool:
+			words = append(words, name)
+		case rule.Type().Implements(reflect.TypeFor[fmt.Stringer]()):
+			words = append(words, fmt.Sprint(name, " ", rule))
+		default:
+			words = append(words, fmt.Sprint(name, " ", rule.Elem()))
+		}
+	}
+	return cmp.Or(strings.Join(words, "; "), "the defaults")
 }

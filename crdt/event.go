@@ -10,7 +10,7 @@ import (
 type Event struct {
 	ID ID `json:"id"`
 	// Op names the kind of operation: write, correct, retract, delete, add,
-	// remove, append and undo on facts, and grant, revoke and the like on policy.
+	// remove, append, undo and redo on facts, and grant and the like on policy.
 	Op string `json:"op"`
 	// Action is what it came to, and Previous the claim that stood before it.
 	// A Change has neither.

@@ -67,6 +67,12 @@ func (s *Store) Redoable(id ID) bool {
 	return n != nil && n.slot != nil && n.effective() && n.target() != nil && n.target().kind != delta.Undo
 }
 
+// IsRedo reports whether id is the undo of an undo.
+func (s *Store) IsRedo(id ID) bool {
+	n := s.node(id)
+	return n != nil && n.target() != nil && n.target().kind == delta.Undo
+}
+
 // Undo returns the batch with which author cancels its operation id.
 func (s *Store) Undo(v View, author delta.Author, id ID) ([]Op, error) {
 	n, err := s.own(author, id)

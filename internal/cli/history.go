@@ -53,7 +53,7 @@ func (a *app) printEvents(page peer.EventPage) {
 		e := &page.Events[i]
 		what := describeEvent(e)
 		if e.Previous != nil {
-			what += "; was " + describeClaim(e.Previous)
+			what += "; before it: " + describeClaim(e.Previous)
 		}
 		rows = append(rows, []string{instant(e.Time), e.Agent, e.Op, string(e.Action), cmp.Or(e.Namespace, "-"), what}, []string{"  id " + e.ID.String()})
 	}

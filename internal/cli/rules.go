@@ -1,11 +1,9 @@
 package cli
 
 import (
-	"cmp"
 	"encoding"
 	"encoding/json"
 	"errors"
-	"fmt"
 	"maps"
 	"reflect"
 	"slices"
@@ -20,7 +18,7 @@ import (
 	"github.com/factmesh/factmesh/peer"
 )
 
-// rule is a field of acl.Rules, as the command line sets, lifts and prints it.
+// rule is a field of acl.Rules, as the command line sets and lifts it.
 type rule struct {
 	flag string
 	// field is the address of the field. Its value may be a bool, a string, a
@@ -68,23 +66,6 @@ func (r rule) set(text string) error {
 		return nil
 	}
 	return json.Unmarshal([]byte(text), value)
-}
-
-// describeRules returns r as in "strategy vote, append-only".
-func describeRules(r acl.Rules) string {
-	var words []string
-	for _, rule := range rulesOf(&r) {
-		switch p := rule.pointer(); {
-		case p.IsNil():
-		case rule.isSwitch():
-			words = append(words, rule.flag)
-		case p.Type().Implements(reflect.TypeFor[fmt.Stringer]()):
-			words = append(words, fmt.Sprint(rule.flag, " ", p.Interface()))
-		default:
-			words = append(words, fmt.Sprint(rule.flag, " ", p.Elem().Interface()))
-		}
-	}
-	return cmp.Or(strings.Join(words, "; "), "the defaults")
 }
 
 // strategyFlags adds the flags that describe a strategy. The function returns it,
@@ -201,9 +182,9 @@ func namespaceListCommand(a *app) *cobra.Command {
 func (a *app) printNamespaces(namespaces ...peer.Namespace) {
 	rows := [][]string{{"NAMESPACE", "PREDICATE", "FACTS", "CONSISTENCY", "RULES"}}
 	for _, n := range namespaces {
-		rows = append(rows, []string{n.Name, "", strconv.Itoa(n.Facts), string(n.Consistency), describeRules(n.Rules)})
+		rows = append(rows, []string{n.Name, "", strconv.Itoa(n.Facts), string(n.Consistency), n.Rules.String()})
 		for _, predicate := range slices.Sorted(maps.Keys(n.Predicates)) {
-			rows = append(rows, []string{n.Name, predicate, "", "", describeRules(n.Predicates[predicate])})
+			rows = append(rows, []string{n.Name, predicate, "", "", n.Predicates[predicate].String()})
 		}
 	}
 	a.table(rows)

@@ -235,6 +235,9 @@ func (r *Replica) event(c acl.Caller, o *opener, i int) (event crdt.Event, conte
 		var opened crdt.Content
 		if opened, void = o.content(i); void == nil {
 			opened.Describe(&event)
+			if facts, _ := r.facts(d.Namespace); opened.Kind == delta.Undo && facts.IsRedo(event.ID) {
+				event.Op = "redo"
+			}
 			content, void = &opened, o.verdict(&opened)
 		}
 		shown = d.Ops[i].Kind != delta.Consult // Those are for Reads.
