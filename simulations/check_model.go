@@ -51,7 +51,7 @@ func (r *run) counting(h holding, a address) func(crdt.ID) bool {
 	return func(id crdt.ID) bool {
 		w := r.byID[id]
 		void := r.governed && h.deltas.has(w) && (!h.log.Counts(id.Delta) || h.log.Erased(id))
-		return h.contents.has(w) && !void && !(r.restricted && h.rules.Forbid(a.namespace, a.Predicate, w.op))
+		return h.contents.has(w) && !void && (!r.restricted || !h.rules.Forbid(a.namespace, a.Predicate, w.op))
 	}
 }
 
