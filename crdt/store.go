@@ -85,14 +85,6 @@ func (s *Store) node(id ID) *node {
 	return nil
 }
 
-// Operations counts those of a delta that was linked.
-func (s *Store) Operations(id delta.ID) int {
-	if o := s.origins[id]; o != nil {
-		return len(o.nodes)
-	}
-	return 0
-}
-
 // Fold gives a linked operation its content and its verdict. One that does not
 // count has no effect, but stays in its slot's history. Fold reports whether the
 // operation had the other verdict before.

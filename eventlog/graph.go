@@ -35,6 +35,8 @@ type Entry struct {
 	parents []*Entry
 	// sole is true if it descends from every earlier arrival.
 	sole bool
+	// Ops counts its operations.
+	Ops uint16
 }
 
 // CompareStamps orders entries the same way on every peer: by stamp, then ID.
@@ -74,7 +76,7 @@ func (g *Graph) insert(d *delta.Delta) *Entry {
 		g.byID, g.sources = map[delta.ID]*Entry{}, map[Source]*Source{}
 	}
 	source := Source{d.Author, d.Grant, d.Namespace, d.Key}
-	e := &Entry{Source: g.sources[source], ID: d.ID, Stamp: d.Stamp, Pos: g.Arrivals()}
+	e := &Entry{Source: g.sources[source], ID: d.ID, Stamp: d.Stamp, Pos: g.Arrivals(), Ops: uint16(len(d.Ops))}
 	if e.Source == nil {
 		e.Source = new(source)
 		g.sources[source] = e.Source

@@ -57,7 +57,7 @@ func (id *Identity) agent() (hostedAgent, error) {
 // the agent's local one, since the key would outlast the token.
 func (a *Agent) Export(ctx context.Context) (Identity, error) {
 	return call(ctx, a, func(p *Peer) (Identity, error) {
-		if a.token != nil && !a.token.local {
+		if a.actor.Within != nil || a.token != nil && !a.token.local {
 			return Identity{}, fmt.Errorf("%w: only an agent's local token can export its key", acl.ErrDenied)
 		}
 		if err := p.replica.Authorize(a.actor.Caller(), acl.Member, ""); err != nil {

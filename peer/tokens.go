@@ -130,7 +130,7 @@ func LocalToken(dir, agent string) (string, error) {
 // was handed out manages none, unless it is an unrestricted admin's: otherwise
 // its bearer could outlive its revocation or expiry by making another.
 func (a *Agent) manages(key delta.Author) error {
-	restricted := a.token != nil && (a.token.Within != nil || !a.token.Expires.IsZero())
+	restricted := a.actor.Within != nil || a.token != nil && !a.token.Expires.IsZero()
 	if restricted {
 		return fmt.Errorf("%w: a token that is narrowed or expires cannot handle tokens", acl.ErrDenied)
 	}

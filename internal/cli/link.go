@@ -23,6 +23,8 @@ type link struct {
 	transport *http.Transport
 	// stop ends the server, if it is this process's. It may be called twice.
 	stop func() error
+	// serving, if the process stands in for a daemon, is closed when that ends.
+	serving chan struct{}
 }
 
 func newLink(url string, dial func(context.Context) (net.Conn, error), stop func() error) *link {
@@ -33,7 +35,7 @@ func newLink(url string, dial func(context.Context) (net.Conn, error), stop func
 		ExpectContinueTimeout: math.MaxInt64, // Never send a body unasked.
 		MaxIdleConnsPerHost:   limits.RelayedCalls,
 		IdleConnTimeout:       limits.IdleWait / 2,
-	}, stop}
+	}, stop, nil}
 }
 
 // gone reports whether the server has stopped.
@@ -156,5 +158,7 @@ func (a *app) standIn(p *peer.Peer) (*link, error) {
 		}
 		_ = stop() // disconnect reports it.
 	}()
-	return newLink(server.URL(), server.Endpoint().Dial, stop), nil
+	l := newLink(server.URL(), server.Endpoint().Dial, stop)
+	l.serving = stopped
+	return l, nil
 }

@@ -34,6 +34,7 @@ var commands = []struct {
 	{groupPeer, runCommand},
 	{groupPeer, mcpCommand},
 	{groupPeer, statusCommand},
+	{groupPeer, uiCommand},
 	{groupPeer, verifyCommand},
 	{groupPeer, backupCommand},
 	{groupPeer, restoreCommand},

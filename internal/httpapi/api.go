@@ -28,6 +28,7 @@ var features = []func(*api){
 	(*api).watchRoutes,
 	(*api).mcpRoutes,
 	(*api).statusRoutes,
+	(*api).dashboardRoutes,
 	(*api).monitorRoutes,
 	(*api).agentRoutes,
 	(*api).tokenRoutes,

@@ -61,6 +61,9 @@ func (a *api) admit(r *http.Request) (*peer.Agent, error) {
 	if r.ContentLength > limits.RequestBytes {
 		return nil, errBodySize
 	}
+	if as, err = viewing(r, as); err != nil {
+		return nil, err
+	}
 	return as, checkQuery(r.URL.RawQuery)
 }
 

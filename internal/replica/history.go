@@ -136,7 +136,7 @@ func (r *Replica) latest(c acl.Caller, scope acl.Pattern, redo bool) (crdt.ID, e
 		if err != nil {
 			return crdt.ID{}, err
 		}
-		for i := facts.Operations(e.ID) - 1; i >= 0; i-- {
+		for i := int(e.Ops) - 1; i >= 0; i-- {
 			if id := (delta.OpID{Delta: e.ID, Index: uint32(i)}); fits(facts, id) {
 				return id, nil
 			}
