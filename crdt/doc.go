@@ -16,6 +16,9 @@
 // What is left is live. Which live claim wins is decided by a Strategy when it
 // is read, so a losing claim is never thrown away.
 //
+// A governed namespace has records instead: see Record. Its operations share the
+// slots' histories and supersede nothing there; a ledger gives them their states.
+//
 // The package is pure: no clock, no I/O, no goroutines. A Store keeps about 130
 // bytes for each operation, and content for live claims only.
 package crdt
