@@ -32,6 +32,9 @@ type LeaseChange struct {
 	Subject Blind         `cbor:"1,keyasint,omitzero"`
 	TTL     time.Duration `cbor:"2,keyasint,omitempty"`
 	Token   uint64        `cbor:"3,keyasint,omitempty"`
+	// Nonce keeps two peers with one key from signing the same request, and so
+	// both taking the lease for their own.
+	Nonce [8]byte `cbor:"4,keyasint"`
 }
 
 // Op returns the motion.

@@ -28,6 +28,8 @@ type reign struct {
 	// commit is in flight, with what it accepts.
 	commit   *delta.Verified
 	accepted []delta.Verified
+	// previous is the commit before it, if it is of this reign.
+	previous *delta.Verified
 
 	// asks wait for a majority to confirm the reign, in rounds.
 	asks      map[uint64][]*message
@@ -148,7 +150,7 @@ func (v *voter) decide(index uint64) error {
 	if tip.ID != v.last {
 		return nil // attend will end the reign.
 	}
-	g.commit, g.accepted = nil, nil
+	g.previous, g.commit, g.accepted = cmp.Or(g.commit, g.previous), nil, nil
 	g.age(tip.Seq)
 	voters := tip.Voters
 	g.waiting = slices.DeleteFunc(g.waiting, func(p *proposal) bool {
@@ -272,9 +274,13 @@ func (v *voter) expired() (tokens []uint64) {
 	return tokens
 }
 
-// luggage returns the deltas that travel with the commit in flight. Any that do
-// not fit reach the followers as other deltas do.
+// luggage returns the deltas that travel with the commit in flight. With the commit
+// before among them, a follower that is behind stores several rounds at once. Any
+// that do not fit reach the followers as other deltas do.
 func (g *reign) luggage() (raws [][]byte) {
+	if g.previous != nil {
+		raws = append(raws, g.previous.Delta().Bytes())
+	}
 	size := 0
 	for _, d := range g.accepted {
 		if size += len(d.Delta().Bytes()); size <= limits.DeltaBytes {

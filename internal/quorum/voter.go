@@ -25,8 +25,10 @@ const (
 	// keptEntries is how many applied entries stay in memory, at least, for
 	// followers that are a little behind. The others are sent to the log.
 	keptEntries = 32
-	// parkedMessages bounds those that wait for deltas. Raft sends again.
-	parkedMessages = 16
+	// inflightMessages is how far the leader runs ahead of a follower, and
+	// parkedMessages how many may wait there for deltas. Raft sends again.
+	inflightMessages = 128
+	parkedMessages   = 4 * inflightMessages
 )
 
 var errNotStored = errors.New("a delta could not be stored")
@@ -62,7 +64,7 @@ func newVoter(n *Node, tip *acl.Step) *voter {
 	// NewRawNode panics at a bad Config, and returns no error.
 	v.raft, _ = raft.NewRawNode(&raft.Config{
 		ID: raftID(n.seat.id.Key()), Storage: v.store, Applied: tip.Index, Logger: quiet,
-		ElectionTick: electionTicks, HeartbeatTick: 1, MaxSizePerMsg: limits.ReplyBytes, MaxInflightMsgs: parkedMessages,
+		ElectionTick: electionTicks, HeartbeatTick: 1, MaxSizePerMsg: limits.ReplyBytes, MaxInflightMsgs: inflightMessages,
 		CheckQuorum: true, PreVote: true, StepDownOnRemoval: true, DisableProposalForwarding: true,
 	})
 	v.meet(tip)
@@ -115,9 +117,13 @@ func (v *voter) receive(m *message) {
 	case kind == raftpb.MsgVote:
 		v.silence = min(v.silence, electionTicks) // Let that election end first.
 	}
-	if !v.step(msg) {
-		v.parked = append(v.parked[max(0, len(v.parked)+1-parkedMessages):], msg)
+	if kind := msg.GetType(); kind != raftpb.MsgApp && kind != raftpb.MsgSnap {
+		v.step(msg)
+		return
 	}
+	// A leader's entries stay in order, or Raft would take a wait for a gap.
+	v.parked = slices.DeleteFunc(v.parked, func(p *raftpb.Message) bool { return p.GetTerm() != msg.GetTerm() })
+	v.parked = append(v.parked[max(0, len(v.parked)+1-parkedMessages):], msg)
 }
 
 // step gives Raft a message, unless the log lacks what it rests on. So a majority
@@ -161,7 +167,9 @@ func (v *voter) leads() bool { return v.raft.BasicStatus().RaftState == raft.Sta
 
 // work runs Raft until it has nothing to do. After an error the voter must go.
 func (v *voter) work(tick bool) error {
-	v.parked = slices.DeleteFunc(v.parked, v.step)
+	for len(v.parked) > 0 && v.step(v.parked[0]) {
+		v.parked = v.parked[1:]
+	}
 	v.keepTime(tick)
 	for {
 		for v.raft.HasReady() {
@@ -224,7 +232,7 @@ func (v *voter) transmit(messages []*raftpb.Message) {
 	for _, m := range messages {
 		out := &message{}
 		out.Raft, _ = proto.Marshal(m) // The library's own messages encode.
-		if v.reign != nil && len(m.GetEntries()) > 0 {
+		if n := len(m.GetEntries()); v.reign != nil && n > 0 && m.GetEntries()[n-1].GetIndex() > v.applied {
 			out.Deltas = v.reign.luggage()
 		}
 		v.send(v.peers[m.GetTo()], out)
@@ -288,22 +296,28 @@ func (v *voter) apply(entries []*raftpb.Entry) error {
 		if raw == nil {
 			continue
 		}
+		d, err := delta.Decode(raw)
+		if err != nil {
+			return err
+		}
+		if v.last = d.ID; r.Holds(d.ID) {
+			continue
+		}
 		commit, err := v.verify(raw)
 		if err != nil {
 			return err
 		}
-		fresh, v.last = append(fresh, commit), commit.Delta().ID
+		fresh = append(fresh, commit)
 	}
+	defer v.compact()
 	if len(fresh) == 0 {
 		return nil
 	}
 	v.unstored = slices.DeleteFunc(append(v.unstored, fresh...), func(d delta.Verified) bool { return r.Holds(d.Delta().ID) })
-	if v.reign == nil {
-		v.cfg.Commit(&replica.Offer{Deltas: fresh}, false)
-	} else if err := v.publish(); err != nil {
-		return err
+	if v.reign != nil {
+		return v.publish()
 	}
-	v.compact()
+	v.cfg.Commit(&replica.Offer{Deltas: fresh}, false)
 	return nil
 }
 
@@ -318,7 +332,7 @@ func (v *voter) verify(raw []byte) (delta.Verified, error) {
 // compact lets the tip of the ledger stand for the entries up to it.
 func (v *voter) compact() {
 	first, _ := v.store.FirstIndex()
-	if tip := v.cfg.Replica.Tip(); tip.Index <= v.applied && tip.Index >= first+2*keptEntries {
+	if tip := v.cfg.Replica.Tip(); tip != nil && tip.Index <= v.applied && tip.Index >= first+2*keptEntries {
 		// Both are within the store's bounds.
 		_, _ = v.store.CreateSnapshot(tip.Index, confState(tip), tip.ID[:])
 		_ = v.store.Compact(tip.Index - keptEntries)

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"io"
 	"slices"
 	"time"
 
@@ -98,9 +99,13 @@ func (r *Replica) motionOp(m *Motion, grant delta.OpID) (op delta.Op, touches []
 	case m.Lease != nil:
 		c := acl.LeaseChange{TTL: m.Lease.TTL, Token: m.Lease.Token}
 		key, err := r.blinding(m.Namespace)
-		if err == nil && m.Lease.Subject != "" {
+		if err != nil {
+			return op, nil, err
+		}
+		if m.Lease.Subject != "" {
 			c.Subject = key.Blind(m.Lease.Subject)
 		}
+		_, err = io.ReadFull(r.cfg.Random, c.Nonce[:])
 		return c.Op(), nil, err
 	case m.Declare != "":
 		key, err := r.sealingKey(&Write{By: m.By, Namespace: m.Namespace, grant: grant})
