@@ -73,10 +73,9 @@ func (n *Node) serve() {
 	}
 	if n.promised != nil && n.cfg.Replica.Holds(*n.promised) {
 		n.answered, n.promised, n.ask = n.asked, nil, request{}
-		n.hear(n.cfg.Replica.Tip())
+		n.hear(tip)
 	}
 	n.land()
-	tip = n.cfg.Replica.Tip()
 	fresh := n.heard == tip.By.Key && n.ticks-n.heardAt < retryTicks && n.reaches(tip.By.Peer)
 	var ready []*Call
 	for _, c := range n.calls {
@@ -90,7 +89,7 @@ func (n *Node) serve() {
 		}
 	}
 	if len(ready) > 0 {
-		n.draft(ready)
+		n.draft(ready, tip)
 	}
 	for _, f := range n.flights {
 		if leader := f.At.By.Peer; f.refusal == nil && f.sent.due(leader, n.ticks) {
@@ -155,7 +154,7 @@ func (n *Node) onEnlisted(from string, key delta.Author) {
 }
 
 // draft has the replica check and sign calls, or settle them.
-func (n *Node) draft(calls []*Call) {
+func (n *Node) draft(calls []*Call, tip *acl.Step) {
 	r := n.cfg.Replica
 	defer n.spreadUnsent() // A key may have been made.
 	var writes []*replica.Write
@@ -166,7 +165,7 @@ func (n *Node) draft(calls []*Call) {
 			writes, owners[c.Write] = append(writes, c.Write), c
 		} else if s := c.Motion.Seat; s != nil && s.Key == (delta.Author{}) {
 			if n.nudge.due(s.Peer, n.ticks) {
-				n.send(s.Peer, &message{Enlist: []delta.ID{r.Tip().ID}})
+				n.send(s.Peer, &message{Enlist: []delta.ID{tip.ID}})
 			}
 		} else if d, err := r.Move(c.Motion); err != nil {
 			n.conclude(c, err)

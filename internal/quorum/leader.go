@@ -84,7 +84,7 @@ func (v *voter) lead() error {
 		if err := v.keep(v.unstored); err != nil {
 			return err
 		}
-		tip := v.cfg.Replica.Tip()
+		tip := v.tip()
 		if tip.ID != v.last {
 			return errors.New("the ledger has moved on under another leader")
 		}
@@ -146,7 +146,7 @@ func (v *voter) tell() {
 
 // decide signs the commit that is to have the given index, if one is called for.
 func (v *voter) decide(index uint64) error {
-	g, tip := v.reign, v.cfg.Replica.Tip()
+	g, tip := v.reign, v.tip()
 	if tip.ID != v.last {
 		return nil // attend will end the reign.
 	}
@@ -294,11 +294,11 @@ func (g *reign) luggage() (raws [][]byte) {
 // if any neighbour does not have them by Raft.
 func (v *voter) publish() error {
 	decided := slices.Concat(v.reign.accepted, v.unstored)
-	before := v.cfg.Replica.Tip()
+	before := v.tip()
 	if err := v.keep(v.unstored); err != nil {
 		return err
 	}
-	tip := cmp.Or(v.cfg.Replica.Tip(), before)
+	tip := v.tip()
 	v.meet(tip)
 	if slices.ContainsFunc(v.cfg.Links.Linked(), func(peer string) bool {
 		return len(before.Voters) != len(tip.Voters) || !slices.ContainsFunc(tip.Voters, func(s acl.Seat) bool { return s.Peer == peer })

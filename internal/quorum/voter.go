@@ -1,6 +1,7 @@
 package quorum
 
 import (
+	"cmp"
 	"errors"
 	"io"
 	"log"
@@ -42,6 +43,7 @@ type voter struct {
 	*Node
 	raft  *raft.RawNode
 	store *raft.MemoryStorage
+	first *acl.Step
 	// peers names every voter that it has known of.
 	peers   map[uint64]string
 	applied uint64
@@ -60,7 +62,7 @@ type voter struct {
 }
 
 func newVoter(n *Node, tip *acl.Step) *voter {
-	v := &voter{Node: n, store: n.seat.storage(tip), peers: map[uint64]string{}, applied: tip.Index, last: tip.ID}
+	v := &voter{Node: n, first: tip, store: n.seat.storage(tip), peers: map[uint64]string{}, applied: tip.Index, last: tip.ID}
 	// NewRawNode panics at a bad Config, and returns no error.
 	v.raft, _ = raft.NewRawNode(&raft.Config{
 		ID: raftID(n.seat.id.Key()), Storage: v.store, Applied: tip.Index, Logger: quiet,
@@ -70,6 +72,10 @@ func newVoter(n *Node, tip *acl.Step) *voter {
 	v.meet(tip)
 	return v
 }
+
+// tip is that of the ledger. If the group has just become void, the voter ends its
+// round of work with the step that it began at.
+func (v *voter) tip() *acl.Step { return cmp.Or(v.cfg.Replica.Tip(), v.first) }
 
 func (v *voter) meet(step *acl.Step) {
 	for _, s := range step.Voters {
@@ -92,7 +98,7 @@ func (v *voter) receive(m *message) {
 		return
 	}
 	msg := new(raftpb.Message)
-	v.meet(v.cfg.Replica.Tip())
+	v.meet(v.tip())
 	status := v.raft.BasicStatus()
 	if proto.Unmarshal(m.Raft, msg) != nil || msg.GetTo() != status.ID || v.peers[msg.GetFrom()] != m.from {
 		return
@@ -184,7 +190,7 @@ func (v *voter) work(tick bool) error {
 }
 
 func (v *voter) keepTime(tick bool) {
-	tip := v.cfg.Replica.Tip()
+	tip := v.tip()
 	switch {
 	case v.leads():
 		if v.silence = 0; tick {
@@ -332,7 +338,7 @@ func (v *voter) verify(raw []byte) (delta.Verified, error) {
 // compact lets the tip of the ledger stand for the entries up to it.
 func (v *voter) compact() {
 	first, _ := v.store.FirstIndex()
-	if tip := v.cfg.Replica.Tip(); tip != nil && tip.Index <= v.applied && tip.Index >= first+2*keptEntries {
+	if tip := v.tip(); tip.Index <= v.applied && tip.Index >= first+2*keptEntries {
 		// Both are within the store's bounds.
 		_, _ = v.store.CreateSnapshot(tip.Index, confState(tip), tip.ID[:])
 		_ = v.store.Compact(tip.Index - keptEntries)

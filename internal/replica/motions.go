@@ -65,13 +65,18 @@ func (r *Replica) empty(ns string) error {
 	return nil
 }
 
-// Move drafts a motion, or returns acl.ErrSettled. The network must have voters.
+var errNoVoters = errors.New("the group of voters has become void, since the admin that started it was removed")
+
+// Move drafts a motion, or returns acl.ErrSettled.
 func (r *Replica) Move(m *Motion) (*Draft, error) {
 	r.writing.Lock()
 	defer r.writing.Unlock()
 	grant, err := r.permit(m)
 	if err != nil {
 		return nil, err
+	}
+	if r.policy.Tip() == nil {
+		return nil, errNoVoters
 	}
 	op, touches, err := r.motionOp(m, grant)
 	if err != nil {
@@ -125,7 +130,7 @@ var ErrEarly = errors.New("the delta needs another that is not held")
 func (r *Replica) Judge(d *delta.Delta, p *Proposal) ([]acl.Seat, error) {
 	r.mu.RLock()
 	defer r.mu.RUnlock()
-	if _, early := r.missing(d, nil); early {
+	if _, early := r.missing(d, nil); early || r.policy.Tip() == nil {
 		return nil, ErrEarly
 	}
 	if d.HasHoles() { // No follower would take it.
