@@ -107,10 +107,27 @@ func storedUnder(ctx context.Context, a *peer.Agent, m *Memory, key string) (str
 	}
 }
 
-func (b *Bank) compose(a *peer.Agent, n *Note) (m Memory, err error) {
+// compose returns the memory that a makes of a note.
+func (b *Bank) compose(a *peer.Agent, n *Note) (Memory, error) {
 	now := a.Now().UTC().Truncate(time.Microsecond)
+	m, err := n.memory(b.newID(now), now)
+	if m.Agent = a.Name(); err == nil {
+		b.place(a, n, &m)
+	}
+	return m, err
+}
+
+// Check returns what is wrong with n, or nil.
+func (n *Note) Check() error {
+	_, err := n.memory("m", time.Time{})
+	return err
+}
+
+// memory has a tier and a namespace only where the note gives them.
+func (n *Note) memory(id string, now time.Time) (m Memory, err error) {
 	m = Memory{
-		ID: b.newID(now), Content: n.Content, Type: cmp.Or(crdt.Normalize(n.Type), Episodic), Agent: a.Name(),
+		ID: id, Content: n.Content, Type: cmp.Or(crdt.Normalize(n.Type), Episodic),
+		Tier:       Tier(strings.ReplaceAll(strings.ToLower(string(n.Tier)), "-", "_")),
 		Importance: *cmp.Or(n.Importance, new(usualImportance)), Conversation: crdt.Normalize(n.Conversation),
 		OccurredAt: n.OccurredAt.UTC(), StoredAt: now, Metadata: slices.Clone(n.Metadata), Source: n.Source,
 	}
@@ -135,8 +152,17 @@ func (b *Bank) compose(a *peer.Agent, n *Note) (m Memory, err error) {
 		m.Associations = append(m.Associations, crdt.Normalize(word))
 		err = cmp.Or(err, crdt.CheckLabel("associations", crdt.Normalize(word)))
 	}
+	switch {
+	case err != nil:
+	case m.Tier != "" && !slices.Contains([]Tier{Working, ShortTerm, LongTerm, Collective}, m.Tier):
+		err = crdt.Invalid("tier", "is %.40q, and must be %s, %s, %s or %s", n.Tier, Working, ShortTerm, LongTerm, Collective)
+	case n.Namespace != "" && (m.Tier == Working || m.Tier == ShortTerm):
+		err = crdt.Invalid("tier", "is %s, but a memory in a named namespace is kept for good: leave one of them out", m.Tier)
+	case n.Namespace != "":
+		m.Namespace, err = crdt.Namespace(n.Namespace)
+	}
 	if err == nil {
-		err = cmp.Or(valid(m.fact()), b.place(a, n, &m))
+		err = valid(m.fact())
 	}
 	return m, err
 }
@@ -147,17 +173,11 @@ func valid(f crdt.Fact) error {
 }
 
 // place picks m's tier and namespace.
-func (b *Bank) place(a *peer.Agent, n *Note, m *Memory) (err error) {
-	m.Tier = Tier(strings.ReplaceAll(strings.ToLower(string(n.Tier)), "-", "_"))
+func (b *Bank) place(a *peer.Agent, n *Note, m *Memory) {
 	switch {
-	case m.Tier != "" && !slices.Contains([]Tier{Working, ShortTerm, LongTerm, Collective}, m.Tier):
-		return crdt.Invalid("tier", "is %.40q, and must be %s, %s, %s or %s", n.Tier, Working, ShortTerm, LongTerm, Collective)
-	case n.Namespace != "" && (m.Tier == Working || m.Tier == ShortTerm):
-		return crdt.Invalid("tier", "is %s, but a memory in a named namespace is kept for good: leave one of them out", m.Tier)
-	case n.Namespace != "":
-		m.Namespace, err = crdt.Namespace(n.Namespace)
+	case m.Namespace != "":
 		m.Tier = lasting(m.Namespace)
-		return err
+		return
 	case m.Tier != "":
 	case n.Importance == nil || m.Importance >= b.config.LongTermFrom:
 		m.Tier = LongTerm
@@ -167,7 +187,6 @@ func (b *Bank) place(a *peer.Agent, n *Note, m *Memory) (err error) {
 		m.Tier = Working
 	}
 	m.Namespace = map[Tier]string{ShortTerm: a.Home(), LongTerm: a.Home(), Collective: b.config.Collective}[m.Tier]
-	return nil
 }
 
 // lasting returns the tier of a memory that is kept for good in ns.

@@ -89,7 +89,9 @@ func (b *Bank) leaving(held []Memory, coming int, now time.Time) (out []Memory) 
 
 // admit puts m in its bounded tier, once there is room.
 func (b *Bank) admit(ctx context.Context, a *peer.Agent, own *mind, m Memory) (crdt.Result, error) {
-	if err := a.Authorize(ctx, acl.Write, a.Home()); err != nil {
+	// Asked now, so that nothing makes room for a memory that is then refused, and
+	// no working memory turns out later to be one that cannot be promoted.
+	if _, err := a.Preview(ctx, a.Home(), crdt.Write(m.fact())); err != nil {
 		return crdt.Result{}, err
 	}
 	own.moving.Lock()

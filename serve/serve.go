@@ -10,6 +10,7 @@ import (
 	"log/slog"
 
 	"github.com/factmesh/factmesh/internal/httpapi"
+	"github.com/factmesh/factmesh/memory"
 	"github.com/factmesh/factmesh/peer"
 )
 
@@ -22,6 +23,8 @@ type Config struct {
 	// Insecure allows an Addr beyond loopback without TLS, where tokens and
 	// facts travel unencrypted.
 	Insecure bool
+	// Memory sets the tiers of the memory that is served.
+	Memory memory.Config
 	// Logger is told of requests that fail through no fault of the client.
 	Logger *slog.Logger
 }
@@ -38,6 +41,9 @@ func Start(ctx context.Context, p *peer.Peer, cfg Config) (*Server, error) {
 	if p.Dir() == "" {
 		return nil, errors.New("the peer has no directory to hold api.json: give peer.Open one")
 	}
+	if err := cfg.Memory.Check(); err != nil {
+		return nil, err
+	}
 	claim, err := httpapi.Claim(ctx, p.Dir())
 	if err != nil {
 		return nil, err
@@ -49,7 +55,7 @@ func Start(ctx context.Context, p *peer.Peer, cfg Config) (*Server, error) {
 	if err != nil {
 		return nil, errors.Join(fmt.Errorf("serve the API: %w", err), claim.Close())
 	}
-	s := &Server{httpapi.ServeTLS(p, ln, cfg.Certificate, cmp.Or(cfg.Logger, slog.New(slog.DiscardHandler))), claim}
+	s := &Server{httpapi.ServeTLS(p, ln, cfg.Certificate, cfg.Memory, cmp.Or(cfg.Logger, slog.New(slog.DiscardHandler))), claim}
 	if err := s.api.Publish(p.Dir()); err != nil {
 		return nil, errors.Join(err, s.Close())
 	}

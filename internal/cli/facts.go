@@ -191,6 +191,9 @@ func (a *app) printResult(r crdt.Result) {
 	if r.Record != nil {
 		rows = append(rows, []string{"state", string(r.Record.State)})
 	}
+	if r.TextOnly {
+		a.warn(textOnlyWarning)
+	}
 	if r.Repeated {
 		rows = append(rows, []string{"repeated", "the idempotency key had been used, so nothing was written"})
 	}

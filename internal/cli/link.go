@@ -92,9 +92,9 @@ func (a *app) drop(l *link) error {
 
 // open opens the directory offline, or for a stand-in where it last listened.
 func (a *app) open(ctx context.Context) (*peer.Peer, error) {
-	options := []peer.Option{peer.Offline()}
+	options := []peer.Option{a.embed, peer.Offline()}
 	if a.lingers {
-		options = []peer.Option{peer.ListenAsBefore(), peer.Listen(a.listen...)}
+		options = []peer.Option{a.embed, peer.ListenAsBefore(), peer.Listen(a.listen...)}
 	}
 	p, err := peer.Open(ctx, a.dir, append(options, peer.MustExist())...)
 	switch {
@@ -118,7 +118,7 @@ func (a *app) host(p *peer.Peer) (*link, error) {
 		return a.standIn(p)
 	}
 	pipe := httpapi.NewPipe()
-	server := httpapi.Serve(p, pipe, slog.New(slog.DiscardHandler))
+	server := httpapi.ServeTLS(p, pipe, nil, a.tiers, slog.New(slog.DiscardHandler))
 	return newLink(server.URL(), pipe.Dial, func() error { return errors.Join(server.Close(), p.Close()) }), nil
 }
 
@@ -139,7 +139,7 @@ func (a *app) standIn(p *peer.Peer) (*link, error) {
 	if err != nil {
 		return nil, errors.Join(err, p.Close())
 	}
-	server := httpapi.Serve(p, ln, slog.New(slog.DiscardHandler))
+	server := httpapi.ServeTLS(p, ln, nil, a.tiers, slog.New(slog.DiscardHandler))
 	stopped := make(chan struct{})
 	stop := sync.OnceValue(func() error {
 		close(stopped)

@@ -60,6 +60,7 @@ Any number can run on one directory. With no daemon, one of them syncs in its pl
 		},
 	}
 	flags := cmd.Flags()
+	a.tierFlags(flags)
 	flags.StringVar(&namespace, "namespace", mcpserver.DefaultNamespace, "`namespace` of the graph, and of facts that name none")
 	flags.StringVar(&ticket, "join", "", "join with this `ticket`, and act as its agent; safe to repeat on later starts")
 	flags.StringArrayVar(&a.listen, "listen", nil, "`multiaddr` to listen on for peers while no daemon runs; repeats (default: as last time, or loopback)")

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -14,12 +15,16 @@ import (
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
+
+	"github.com/factmesh/factmesh/memory"
+	"github.com/factmesh/factmesh/peer"
 )
 
 // The headings of the help.
 const (
 	groupPeer      = "Running a peer"
 	groupFacts     = "Facts"
+	groupSearch    = "Search and memory"
 	groupConflicts = "Conflicts and history"
 	groupRecords   = "Governed namespaces"
 	groupAccess    = "Agents and access"
@@ -51,6 +56,12 @@ var commands = []struct {
 	{groupFacts, watchCommand},
 	{groupFacts, importCommand},
 	{groupFacts, exportCommand},
+
+	{groupSearch, searchCommand},
+	{groupSearch, graphCommand},
+	{groupSearch, memoryCommand},
+	{groupSearch, feedbackCommand},
+	{groupSearch, reliabilityCommand},
 
 	{groupConflicts, namespaceCommand},
 	{groupConflicts, trustCommand},
@@ -102,6 +113,11 @@ type app struct {
 	json       bool
 	lockWait   time.Duration
 	readReason string
+
+	embedding embedding
+	// embed and tiers are for a peer that this process opens.
+	embed peer.Option
+	tiers memory.Config
 
 	// mayFound lets the command found a network in a directory without one. Only
 	// one that creates something sets it, once it has checked its input.
@@ -160,6 +176,8 @@ Every flag also comes from the environment: --if-version from PEERD_IF_VERSION.`
 	flags.StringVar(&a.readReason, "read-reason", "", "`why` the agent reads, for a namespace whose reads are audited")
 	flags.DurationVar(&a.lockWait, "lock-wait", time.Minute, "how long to wait for a directory that is in use")
 
+	a.embedding.flags(root)
+
 	for _, c := range commands {
 		if !root.ContainsGroup(c.group) {
 			root.AddGroup(&cobra.Group{ID: c.group, Title: c.group + ":"})
@@ -199,7 +217,10 @@ func (a *app) settleFlags(cmd *cobra.Command, _ []string) (err error) {
 	if a.dir == "" {
 		a.dir = a.defaultDir()
 	}
-	return err
+	if err == nil {
+		a.embed, err = a.embedder()
+	}
+	return cmp.Or(err, a.tiers.Check())
 }
 
 // defaultDir is relative only if the environment names no home.

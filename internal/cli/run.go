@@ -118,6 +118,7 @@ it writes api.json there, with the API's URL and a token. SIGTERM stops it clean
 	flags.StringVar(&f.identity, "identity", "", "run as the agent in this `file` from agent export; - is standard input")
 	flags.StringArrayVar(&f.peers, "peer", nil, "`multiaddr` of a member to keep a link to; repeats")
 	flags.BoolVar(&f.noGossip, "no-gossip", false, "replicate by reconciliation alone")
+	a.tierFlags(flags)
 	flags.StringVar(&f.logFormat, "log-format", "text", "`format`: text or json")
 	flags.TextVar(&f.logLevel, "log-level", slog.LevelInfo, "`level`: debug, info, warn or error")
 	return cmd
@@ -173,13 +174,13 @@ func (a *app) daemon(ctx context.Context, f *runFlags, options []peer.Option) er
 
 	var p *peer.Peer
 	err = a.whileBusy(ctx, func() (err error) {
-		p, err = peer.Open(ctx, a.dir, append(options, peer.WithLogger(logger))...)
+		p, err = peer.Open(ctx, a.dir, append(options, peer.WithLogger(logger), a.embed)...)
 		return err
 	})
 	if err != nil {
 		return unlessStopped(ctx, err)
 	}
-	server := httpapi.ServeTLS(p, ln, cert, logger)
+	server := httpapi.ServeTLS(p, ln, cert, a.tiers, logger)
 	if err = server.Publish(a.dir); err == nil {
 		watch(p)
 		logger.Info("serving", "version", version(), "dir", a.dir, "api", server.URL(), "addrs", p.Addrs())

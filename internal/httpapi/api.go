@@ -25,6 +25,8 @@ var features = []func(*api){
 	(*api).consistencyRoutes,
 	(*api).importRoutes,
 	(*api).recordRoutes,
+	(*api).searchRoutes,
+	(*api).memoryRoutes,
 	(*api).watchRoutes,
 	(*api).mcpRoutes,
 	(*api).statusRoutes,

@@ -30,13 +30,14 @@ type Operation struct {
 	// IfVersion is a pointer so that an empty one is refused, not ignored.
 	IfVersion      *crdt.Version `json:"if_version,omitempty" doc:"Refuse unless the slot is at this version; none means empty."`
 	IdempotencyKey string        `json:"idempotency_key,omitempty"`
+	Vector         *crdt.Vector  `json:"vector,omitempty" doc:"An embedding, for search by meaning."`
 	crdt.Provenance
 	crdt.Upkeep
 }
 
 // Parse returns the operation that in describes.
 func (in *Operation) Parse() (op crdt.Op, err error) {
-	fact := crdt.Fact{Subject: in.Subject, Predicate: in.Predicate, Object: in.Object, Confidence: in.Confidence, Provenance: in.Provenance, Upkeep: in.Upkeep}
+	fact := crdt.Fact{Subject: in.Subject, Predicate: in.Predicate, Object: in.Object, Confidence: in.Confidence, Vector: in.Vector, Provenance: in.Provenance, Upkeep: in.Upkeep}
 	if string(fact.Metadata) == "null" {
 		fact.Metadata = nil
 	}

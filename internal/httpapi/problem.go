@@ -12,6 +12,7 @@ import (
 	"github.com/factmesh/factmesh/acl"
 	"github.com/factmesh/factmesh/crdt"
 	"github.com/factmesh/factmesh/internal/limits"
+	"github.com/factmesh/factmesh/memory"
 	"github.com/factmesh/factmesh/peer"
 )
 
@@ -55,6 +56,7 @@ var kinds = []struct {
 	{errNoRoute, http.StatusNotFound, "no_route"},
 	{peer.ErrNoAgent, http.StatusNotFound, "no_agent"},
 	{acl.ErrUnknownAgent, http.StatusNotFound, "unknown_agent"},
+	{memory.ErrNotFound, http.StatusNotFound, "no_memory"},
 	{errMethod, http.StatusMethodNotAllowed, "wrong_method"},
 	{errSlow, http.StatusRequestTimeout, "too_slow"},
 	{crdt.ErrStale, http.StatusConflict, "stale_version"},

@@ -40,11 +40,11 @@ type Server struct {
 
 // Serve serves p on ln until Close, which does not close p.
 func Serve(p *peer.Peer, ln net.Listener, logger *slog.Logger) *Server {
-	return ServeTLS(p, ln, nil, logger)
+	return ServeTLS(p, ln, nil, memory.Config{}, logger)
 }
 
-// ServeTLS is Serve, over TLS unless cert is nil.
-func ServeTLS(p *peer.Peer, ln net.Listener, cert *tls.Certificate, logger *slog.Logger) *Server {
+// ServeTLS is Serve, over TLS unless cert is nil. tiers must have passed its Check.
+func ServeTLS(p *peer.Peer, ln net.Listener, cert *tls.Certificate, tiers memory.Config, logger *slog.Logger) *Server {
 	s := &Server{secret: rand.Text(), stopped: make(chan error, 1), streams: semaphore.NewWeighted(limits.APIWatches)}
 	ln = bounded(ln)
 	s.url = "http://" + localAddr(ln.Addr())
@@ -54,7 +54,8 @@ func ServeTLS(p *peer.Peer, ln net.Listener, cert *tls.Certificate, logger *slog
 		s.url, s.fingerprint = "https://"+localAddr(ln.Addr()), fingerprint(cert.Certificate[0])
 	}
 	s.close = sync.OnceValue(s.shutDown)
-	s.bank, _ = memory.Open(p, memory.Config{Logger: logger}) // The defaults are valid.
+	tiers.Logger = logger
+	s.bank, _ = memory.Open(p, tiers) // It fails only as Check does.
 	a := &api{peer: p, bank: s.bank, logger: logger, mux: http.NewServeMux(), streams: s.streams, publish: s.republish}
 	a.stopping, s.stop = context.WithCancel(context.Background())
 	a.mux.HandleFunc("GET "+proofPath, s.prove)
