@@ -15,8 +15,9 @@ import (
 )
 
 // closure declares a predicate of a file's triples transitive, and checks what is
-// inferred against Warshall's algorithm, asking by subject and by object.
-func closure(ctx context.Context, args []string, out io.Writer) (err error) {
+// inferred against Warshall's algorithm. A file may state its whole closure, so it
+// does that again without the triples that two others imply.
+func closure(ctx context.Context, args []string, out io.Writer) error {
 	if len(args) != 2 {
 		return errors.New("usage: closure FILE PREDICATE, where FILE is as for triples")
 	}
@@ -24,7 +25,22 @@ func closure(ctx context.Context, args []string, out io.Writer) (err error) {
 	if err != nil {
 		return err
 	}
-	predicate := args[1]
+	predicate, objects := args[1], map[string][]string{}
+	for _, t := range given {
+		if t[1] == predicate && t[0] != t[2] {
+			objects[t[0]] = append(objects[t[0]], t[2])
+		}
+	}
+	if len(objects) == 0 {
+		return fmt.Errorf("%s has no triple with the predicate %q", args[0], predicate)
+	}
+	sparse := slices.DeleteFunc(slices.Clone(given), func(t triple) bool {
+		return t[1] == predicate && slices.ContainsFunc(objects[t[0]], func(via string) bool { return slices.Contains(objects[via], t[2]) })
+	})
+	return errors.Join(checkClosure(ctx, "as given", given, predicate, out), checkClosure(ctx, "without shortcuts", sparse, predicate, out))
+}
+
+func checkClosure(ctx context.Context, name string, given []triple, predicate string, out io.Writer) (err error) {
 	p, err := openInMemory(ctx)
 	if err != nil {
 		return err
@@ -44,9 +60,6 @@ func closure(ctx context.Context, args []string, out io.Writer) (err error) {
 		}
 	}
 	stated := len(want)
-	if stated == 0 {
-		return fmt.Errorf("%s has no triple with the predicate %q", args[0], predicate)
-	}
 	warshall(want, predicate, slices.Collect(maps.Keys(nodes)))
 	if err := admin.SetRules(ctx, namespace, predicate, acl.Rules{Transitive: new(true)}); err != nil {
 		return err
@@ -68,10 +81,10 @@ func closure(ctx context.Context, args []string, out io.Writer) (err error) {
 			}
 		}
 		if !maps.Equal(got, want) {
-			return fmt.Errorf("the graph gives %d facts, which are not the %d of the closure", len(got), len(want))
+			return fmt.Errorf("%s: the graph gives %d facts, which are not the %d of the closure", name, len(got), len(want))
 		}
 	}
-	_, err = fmt.Fprintf(out, "%d stated and %d inferred, equal to the closure both by subject and by object\n", stated, len(want)-stated)
+	_, err = fmt.Fprintf(out, "%s: %d stated and %d inferred, equal to the closure both by subject and by object\n", name, stated, len(want)-stated)
 	return err
 }
 

@@ -5,11 +5,14 @@
 //	go -C bench run . [-json] [-only NAME,...] [-runs N] [-rival=false] [-cpuprofile FILE]
 //	go -C bench run . triples FILE
 //	go -C bench run . crowd ANSWERS TRUTH
+//	go -C bench run . recall|learn|days|closure|latency ...
 //
 // A row is one workload, written once against the cluster interface. The sides
 // take turns at it, each run on fresh stores and the same facts, and the median
 // run is reported. Once the clock has stopped, every fact is read back from
 // every peer; a run that fails this check fails the benchmark.
+//
+// The last line evaluates search and memory: see docs/search.md and docs/memory.md.
 //
 // The comparison with the reference MCP memory server is apart, in mcp/run.
 //
