@@ -63,7 +63,7 @@ func makeExact(spec *huma.OpenAPI) {
 			// A reply has null for a nil pointer that is not omitted. A request
 			// may have it for whatever may be left out.
 			required := slices.Contains(object.Required, property)
-			if required && field.Type.Kind() == reflect.Pointer || !required && inRequests[object] {
+			if field.Tag.Get("nullable") != "false" && (required && field.Type.Kind() == reflect.Pointer || !required && inRequests[object]) {
 				allowNull(s)
 			}
 		}

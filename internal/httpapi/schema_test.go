@@ -91,7 +91,7 @@ func fill(v reflect.Value, tag reflect.StructTag, depth int) {
 		v.SetBool(true)
 	case v.CanInt() || v.CanUint() || v.CanFloat():
 		v.Set(reflect.ValueOf(1).Convert(t))
-	case depth == 0 && tag.Get("minItems") == "":
+	case depth <= 0 && tag.Get("minItems")+tag.Get("nullable") == "":
 	case t.Kind() == reflect.Pointer:
 		v.Set(reflect.New(t.Elem()))
 		fill(v.Elem(), tag, depth-1)

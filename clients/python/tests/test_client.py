@@ -45,7 +45,7 @@ def test_both_clients_have_the_same_calls():
 
 def test_models_are_those_of_the_openapi_document(admin):
     schemas = admin.get("/openapi.json")["components"]["schemas"]
-    renamed = {"Fact": "Row", "Explanation": "Why", "Provenance": "Claim"}
+    renamed = {"Fact": "Row", "Memory": "Recalled", "Explanation": "Why", "Provenance": "Claim"}
     models = [m for m in vars(factmesh).values() if isinstance(m, type) and issubclass(m, msgspec.Struct)]
     assert len(models) > 10
     for model in models:
@@ -95,6 +95,20 @@ def test_operations_and_history(admin, ns):
     assert admin.events(ns, since=events[1].time) == events[1:]
     assert objects(admin.replay(ns, added.id)) == ["api"]
     assert objects(admin.replay(ns, events[1].time)) == ["api", "docs"]
+
+
+def test_search_and_memory(admin, ns):
+    admin.write(ns, "Project_Alpha", "has_budget", "100")
+    admin.write(ns, "Project_Beta", "has_owner", "ada")
+    assert objects(admin.search("alpha budgets", ns, limit=1)) == ["100"]
+
+    admin.remember("The office closes on Fridays", namespace=ns)
+    tea = admin.remember("Ada prefers green tea", namespace=ns, metadata={"page": 1})
+    (memory,) = admin.recall("which tea does Ada prefer", ns, top_k=1)
+    assert (memory.id, memory.content, memory.metadata) == (tea, "Ada prefers green tea", {"page": 1})
+    assert admin.consolidate(namespace=ns)["merged"] == []
+    admin.forget(tea)
+    assert tea not in [memory.id for memory in admin.recall("tea", ns)]
 
 
 def test_text_and_provenance_come_back_as_they_went(admin, ns):

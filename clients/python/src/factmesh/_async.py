@@ -7,7 +7,7 @@ import functools
 import os
 import ssl
 import warnings
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from datetime import datetime, timedelta
 from typing import Any, Self, TypeVar, Unpack, cast
 
@@ -26,6 +26,9 @@ from .models import (
     Explanation,
     Fact,
     FactPage,
+    Hit,
+    Memory,
+    NoteOptions,
     Op,
     OpOptions,
     Permissions,
@@ -231,6 +234,37 @@ class AsyncClient:
             list[Event], "events", limit, since=since, until=until, reverse=reverse, **where
         )
 
+    async def search(self, query: str, namespace: str | None = None, *, limit: int = 20) -> list[Hit]:
+        """Return the facts that best match the query. `namespace` may be a pattern."""
+        body = {"query": query, "namespace": namespace, "limit": limit}
+        return list((await self._post(_page_of("facts", list[Hit]), "/api/search", body)).facts)
+
+    async def remember(self, content: str, **options: Unpack[NoteOptions]) -> str:
+        """Store a memory, and return its ID."""
+        return str((await self.post("/api/memory/store", content=content, **options))["id"])
+
+    async def recall(
+        self,
+        query: str,
+        namespace: str | None = None,
+        *,
+        top_k: int | None = None,
+        memory_types: Sequence[str] | None = None,
+    ) -> list[Memory]:
+        """Return the memories that best answer the query."""
+        body = {"query": query, "namespace": namespace, "top_k": top_k, "memory_types": memory_types}
+        return list(
+            (await self._post(_page_of("memories", list[Memory]), "/api/memory/retrieve", body)).memories
+        )
+
+    async def forget(self, id: str) -> None:
+        """Delete a memory."""
+        await self.post("/api/memory/forget", id=id)
+
+    async def consolidate(self, strategy: str | None = None, namespace: str | None = None) -> dict[str, Any]:
+        """Promote, prune and merge memories, and report the IDs of those that it did."""
+        return dict(await self.post("/api/memory/consolidate", strategy=strategy, namespace=namespace))
+
     def watch(self, namespace: str = "*", *, cursor: str | None = None, patience: float = 30) -> AsyncWatch:
         """Follow changes, local and remote: from now, from a `cursor`, or from "start".
 
@@ -247,16 +281,19 @@ class AsyncClient:
         return await self._post(object, path, body)
 
     async def _get(self, reply: type[T], path: str, /, **query: object) -> T:
-        found = decode(await self._session.request("GET", target(path, query), self._token, b"", 0), reply)
+        return await self._call(reply, "GET", target(path, query))
+
+    async def _call(self, reply: type[T], method: str, where: str, body: bytes = b"", wait: float = 0) -> T:
+        found = decode(await self._session.request(method, where, self._token, body, wait), reply)
         if getattr(found, "incomplete", False):
-            warnings.warn(str(IncompleteWarning.__doc__), IncompleteWarning, stacklevel=3)
+            warnings.warn(str(IncompleteWarning.__doc__), IncompleteWarning, stacklevel=4)
         return found
 
     async def _post(self, reply: type[T], path: str, body: Mapping[str, object]) -> T:
         timeout = body.get("timeout")
         wait = timeout if isinstance(timeout, timedelta) else REPLICA_WAIT
         seconds = max(wait.total_seconds(), 0) if body.get("replicas") else 0
-        return decode(await self._session.request("POST", path, self._token, encode(body), seconds), reply)
+        return await self._call(reply, "POST", path, encode(body), seconds)
 
     async def _do(
         self, path: str, namespace: str, subject: str, predicate: str, /, **fields: object

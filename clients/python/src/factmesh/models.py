@@ -58,6 +58,20 @@ class WriteOptions(OpOptions, Durability, total=False):
     """What a single write may carry."""
 
 
+class NoteOptions(TypedDict, total=False):
+    """What a memory may carry. `importance` picks the tier, unless `tier` or `namespace` does."""
+
+    importance: float | None
+    tier: Literal["working", "short_term", "long_term", "collective"] | None
+    memory_type: str | None
+    namespace: str | None
+    conversation: str | None
+    occurred_at: datetime | None
+    associations: Sequence[str] | None
+    metadata: Mapping[str, Any] | None
+    idempotency_key: str | None
+
+
 class Model(Struct, frozen=True, kw_only=True, repr_omit_defaults=True):
     """A reply. `msgspec.to_builtins` turns one into plain data."""
 
@@ -108,6 +122,30 @@ class FactPage(Model, frozen=True, kw_only=True):
     facts: list[Fact]
     next: str | None = None
     incomplete: bool = False
+
+
+class Hit(Fact, frozen=True, kw_only=True):
+    """A fact that a search found. Its score means something only beside those of the same search."""
+
+    score: float
+
+
+class Memory(Model, frozen=True, kw_only=True):
+    """A memory that was recalled, with its score for the query."""
+
+    id: str
+    content: str
+    score: float
+    memory_type: str
+    tier: str
+    namespace: str | None = None
+    agent: str
+    importance: float
+    conversation: str | None = None
+    occurred_at: datetime
+    stored_at: datetime
+    associations: tuple[str, ...] = ()
+    metadata: dict[str, Any]
 
 
 class Resolution(Model, frozen=True, kw_only=True):
