@@ -65,10 +65,14 @@ type group struct {
 	epoch uint64
 }
 
-// compareSteps ranks the branches: the later epoch, the earlier install, the
-// longer chain.
+// compareSteps ranks the branches: by epoch, by install, and then by length. The
+// earliest first group stands, but the latest recovery.
 func compareSteps(a, b *Step) int {
-	return cmp.Or(cmp.Compare(a.group.epoch, b.group.epoch), b.group.stamp.Compare(a.group.stamp), b.group.id.Compare(a.group.id),
+	install := a.group.stamp.Compare(b.group.stamp)
+	if a.group.epoch == 0 {
+		install = -install
+	}
+	return cmp.Or(cmp.Compare(a.group.epoch, b.group.epoch), install, b.group.id.Compare(a.group.id),
 		cmp.Compare(a.Seq, b.Seq), b.ID.Compare(a.ID))
 }
 

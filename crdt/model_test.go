@@ -168,7 +168,7 @@ func (m model) live(subject string) model {
 	return effective.where(func(x *modelOp) bool {
 		for _, by := range effective {
 			for seen := range by.past {
-				if by != x && same(seen, x) && inScope(by, x) {
+				if by != x && same(seen, x) && !x.past[by] && inScope(by, x) {
 					return false
 				}
 			}

@@ -116,9 +116,10 @@ func (sl *slot) superseded(n *node, scope []*node, sawAll bool) []*node {
 	if floor == math.MaxUint32 {
 		return scope
 	}
-	past := n.past(floor, !sl.partial)
+	past := n.past(floor, !sl.partial && !slices.ContainsFunc(scope, (*node).twinned))
 	return slices.DeleteFunc(scope, func(x *node) bool {
-		return !plain(x) && !slices.ContainsFunc(x.copies(), past.has)
+		// The retry of a void operation outlives what it has seen, even if that saw the void one.
+		return !plain(x) && (!past.holds(x) || x.arrival > n.arrival && x.past(n.arrival, false).has(n))
 	})
 }
 

@@ -18,7 +18,7 @@ type retryKey struct {
 
 // twins are copies of one operation, made by retrying it on peers that had not
 // yet heard of each other's. The first takes effect, and superseding any of them
-// supersedes it.
+// supersedes it, unless it had seen the superseding operation.
 type twins struct {
 	content [halfTag]byte
 	nodes   []*node // in arrival order

@@ -117,7 +117,7 @@ func (s *Slot) live(held func(delta.OpID) bool, now time.Time) (claims []*Op) {
 	for _, c := range effective {
 		twins := copies[name{c.Author, c.Tag}]
 		supersedes := func(o *Op) bool {
-			return o != c && o.covers(c) && (o.Reaches(c) || slices.ContainsFunc(twins, o.Reaches))
+			return o != c && o.covers(c) && (o.Reaches(c) || slices.ContainsFunc(twins, o.Reaches) && !c.Reaches(o))
 		}
 		claim := c.written() || c.Kind == delta.Add || c.Kind == delta.Append
 		expired := !c.Expires.IsZero() && !now.Before(c.Expires)
