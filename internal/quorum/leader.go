@@ -227,6 +227,7 @@ func (v *voter) judge(p *proposal, tip *acl.Step) (after []acl.Seat, wait bool) 
 	no := &refusal{Delta: d.ID, Tip: tip.ID}
 	switch base := r.Step(p.Propose.Base); {
 	case base == nil || written > base.Seq || !v.seat.is(*base.By):
+	case r.Holds(d.ID): // It is void, and any member could send it with another precondition.
 	case err == nil:
 		for _, b := range touches {
 			g.newer[b] = tip.Seq + 1
