@@ -66,7 +66,7 @@ func reissueCommand(a *app) *cobra.Command {
 		Use:   "reissue ID...",
 		Short: "Make void operations of one namespace anew, as the admin's own",
 		Example: `  peerd events --void
-  peerd reissue $(peerd events --void --namespace facts --json | jq -r '.events[].id')`,
+  peerd reissue $(peerd events facts --void --json | jq -r '.events[].id')`,
 		RunE: func(cmd *cobra.Command, args []string) error {
 			in := httpapi.ReissueRequest{IDs: make([]crdt.ID, len(args))}
 			for i, text := range args {
