@@ -119,7 +119,7 @@ func (r *Replica) retryStranded(g *group) error {
 		return nil
 	}
 	r.waiting.retry = false
-	for _, s := range slices.SortedFunc(maps.Values(r.stranded), func(a, b *strandedRecord) int { return cmp.Compare(a.seq, b.seq) }) {
+	for _, s := range slices.SortedFunc(maps.Values(r.stranded), func(a, b *strandedRecord) int { return cmp.Compare(a.seqs[0], b.seqs[0]) }) {
 		if !r.waiting.ids[s.Delta().ID] {
 			if err := r.receive(g, arrival{Verified: s.Verified}); err != nil {
 				return err

@@ -1,10 +1,12 @@
 package replica
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"io"
 	"log/slog"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -90,7 +92,7 @@ type Replica struct {
 // be the only copy of an acknowledged write, so it is kept until they return.
 type strandedRecord struct {
 	delta.Verified
-	seq eventlog.Seq
+	seqs []eventlog.Seq // more than one if appends have failed
 }
 
 // Open folds the stored log. Records that are damaged are counted in Health and
@@ -166,7 +168,9 @@ func (r *Replica) restore(record eventlog.Record) error {
 			return err
 		}
 		if orphan {
-			r.stranded[record.ID] = &strandedRecord{v, record.Seq}
+			s := cmp.Or(r.stranded[record.ID], &strandedRecord{Verified: v})
+			s.Verified, s.seqs = s.Filled(v), append(s.seqs, record.Seq)
+			r.stranded[record.ID] = s
 			r.waiting.retry = true
 			return nil
 		}
@@ -183,13 +187,17 @@ func (r *Replica) restore(record eventlog.Record) error {
 	return nil
 }
 
-// unstrand drops the old record of a delta that has been stored again.
+// unstrand drops the old records of a delta that has been stored again. One that may
+// hold erased content, or cannot be deleted, is left for Purge, which also scrubs.
 func (r *Replica) unstrand(id delta.ID, s *strandedRecord) {
+	e := r.graph.Get(id)
+	kept := slices.DeleteFunc(s.seqs, func(seq eventlog.Seq) bool {
+		return r.holes.lacks[e] == nil && r.storage.Discard(context.Background(), seq) == nil
+	})
 	r.mu.Lock()
-	delete(r.stranded, id)
-	r.mu.Unlock()
-	if err := r.storage.Discard(context.Background(), s.seq); err != nil {
-		r.cfg.Logger.Warn("a spare record could not be deleted; the next start tries again", "error", err)
+	defer r.mu.Unlock()
+	if delete(r.stranded, id); len(kept) > 0 {
+		r.holes.spares[e], r.holes.unexamined[e] = append(r.holes.spares[e], kept...), true
 	}
 }
 
