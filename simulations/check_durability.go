@@ -24,7 +24,7 @@ func keepsPromises(r *run, c change) error {
 		return nil
 	}
 	for _, w := range r.writes {
-		if h.promised.has(w) && !h.contents.has(w) && !(h.deltas.has(w) && r.log.Threatened(w.id)) {
+		if h.promised.has(w) && !h.contents.has(w) && (!h.deltas.has(w) || !r.log.Threatened(w.id)) {
 			return fmt.Errorf("%s acknowledged %s and does not hold it", r.Peers[c.peer], r.describeWrite(w))
 		}
 	}

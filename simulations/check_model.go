@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/factmesh/factmesh/acl"
 	"github.com/factmesh/factmesh/crdt"
 	"github.com/factmesh/factmesh/simulations/internal/model"
 )
@@ -13,7 +14,8 @@ import (
 // writerMatchesModel compares a slot with the model just after a write to it, so
 // that what agents read during a fault is checked too.
 func writerMatchesModel(r *run, w *write) error {
-	if h := r.seen[w.by.peer]; !w.acked || !h.Up() || h.Waiting {
+	// A revocation may have shared the write's commit.
+	if h := r.seen[w.by.peer]; !w.acked || !h.Up() || h.Waiting || !r.may(&h, w.by.agent, acl.Read, w.namespace) {
 		return nil
 	}
 	return r.matchModel(w.by, w.address)

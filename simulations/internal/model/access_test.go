@@ -152,7 +152,7 @@ func TestThePolicyFoldAgreesWithTheModelInAnyOrder(t *testing.T) {
 					doubt = policy.Apply(d, pos, func() []int { return graph.Unseen(e) })
 				}
 				for i, x := range order[:pos+1] {
-					counts := policy.Counts(x.Grant, i) && !(x.Sealed() && policy.TakenBack(x.ID))
+					counts := policy.Counts(x.Grant, i) && (!x.Sealed() || !policy.TakenBack(x.ID))
 					if counts != view.Counts(x.ID) || x.Sealed() && (policy.Erased(x) != nil) != view.Erased(x.OpID(0)) {
 						t.Fatalf("seed %d: after %d deltas, the verdict on the one at %d is not the model's", seed, pos+1, i)
 					}
