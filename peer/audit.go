@@ -195,10 +195,11 @@ func (p *Peer) logReads() (err error) {
 		var failed error
 		for batch := range slices.Chunk(ops, batchOps) {
 			w := &replica.Write{By: replica.Actor{Identity: reads[0].reader}, Namespace: reads[0].namespace}
-			if w.Intents, w.Err = crdt.Prepare(batch); w.Err == nil {
-				p.commits.submit(w, nil, true)
+			var err error
+			if w.Intents, err = crdt.Prepare(batch); err == nil {
+				_, err = p.write(context.Background(), w)
 			}
-			failed = cmp.Or(failed, w.Err)
+			failed = cmp.Or(failed, err)
 		}
 		if errors.Is(failed, acl.ErrDenied) {
 			p.opts.logger.Warn("an agent lost its right before its last reads were in the audit", "namespace", reads[0].namespace, "agent", reads[0].reader.Key(), "reads", n)

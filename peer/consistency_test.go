@@ -108,6 +108,25 @@ func TestASoleVoterWorksOfflineAndAcrossRestarts(t *testing.T) {
 	}
 }
 
+func TestGovernanceAndAuditInALockedNamespace(t *testing.T) {
+	t.Parallel()
+	ctx := within(t)
+	p, admin := declared(t, t.TempDir())
+	check(admin.SetRules(ctx, "rooms", "", acl.Rules{Governed: new(true), AuditReads: new(true)}))
+	clerk := must(p.Register(ctx, "clerk", everything))
+	rate := fact("1", "rate", "90")
+	rate.Kind, rate.Source = "decision", "price list"
+	proposal := must(clerk.Write(ctx, "rooms", rate))
+	expect(t, admin, "rooms")
+	must(admin.Approve(ctx, proposal.ID, crdt.Approval{}))
+	lease := must(clerk.Lock(ctx, "rooms", "", time.Hour))
+	before := must(p.Status(ctx)).Deltas
+	expect(t, lease.Agent, "rooms", "1 rate 90")
+	if after := must(p.Status(ctx)).Deltas; after != before+2 {
+		t.Errorf("an audited read and its commit took the log from %d deltas to %d", before, after)
+	}
+}
+
 func TestWhatCannotBeDeclaredOrUpdated(t *testing.T) {
 	t.Parallel()
 	ctx := within(t)

@@ -87,7 +87,7 @@ func (s Call) apply(r *run) {
 }
 
 func (c *client) read(failed func(), then func(string, crdt.Version)) {
-	call := c.ordered.Begin(linear.Op{Slot: c.address.String()})
+	call := c.ordered.Begin(linear.Op{Slot: c.String()})
 	c.Read(c.namespace, c.Slot, func(rows []crdt.Row, err error) {
 		if err != nil {
 			c.say("%s reads %s%s", c.describe(c.at), c.address, but(err))
@@ -109,7 +109,7 @@ func (c *client) read(failed func(), then func(string, crdt.Version)) {
 // write makes op, which is to replace expected with value. If the outcome is not
 // known it retries once, on the last of the agent's peers.
 func (c *client) write(expected, value string, op crdt.Op, done func()) {
-	call := c.ordered.Begin(linear.Op{Slot: c.address.String(), Expect: &expected, Set: &value})
+	call := c.ordered.Begin(linear.Op{Slot: c.String(), Expect: &expected, Set: &value})
 	end := func(err error, otherwise linear.Outcome) {
 		switch {
 		case err == nil:

@@ -128,7 +128,7 @@ func (r *Replica) blind(w *Write) error {
 	locked := r.policy.Consistency(w.Namespace) == acl.Locked
 	for i := range w.Intents {
 		in := &w.Intents[i]
-		if w.touches = append(w.touches, key.Blind(in.Subject, in.Predicate)); locked {
+		if w.touches = append(w.touches, key.Blind(in.Subject, in.Predicate)); locked && in.Kind != delta.Consult {
 			w.subjects = append(w.subjects, key.Blind(in.Subject))
 		}
 		if tag := w.tagOf(i); tag != nil {

@@ -81,7 +81,7 @@ type Replica struct {
 	voided    map[*eventlog.Entry]int // how many of its readable operations are void
 	stranded  map[delta.ID]*strandedRecord
 	timeline  timeline
-	tallies tallies
+	tallies   tallies
 	outbox    []*delta.Delta
 	drafts    map[delta.ID]*Draft // that await a commit
 	damaged   int                 // records that Open found unreadable
