@@ -69,9 +69,13 @@ func (w workshop) run(ctx context.Context, dir string) (*daemon, error) {
 
 func (d *daemon) stop() error { return errors.Join(d.cmd.Process.Signal(os.Interrupt), d.cmd.Wait()) }
 
-// get returns the reply to a route, which must hold want.
-func (d *daemon) get(ctx context.Context, route, want string) error {
-	req, err := http.NewRequestWithContext(ctx, http.MethodGet, d.URL+route, nil)
+// ask gets a route, or posts to it if there is content. The reply must hold want.
+func (d *daemon) ask(ctx context.Context, route, content, want string) error {
+	method := http.MethodGet
+	if content != "" {
+		method = http.MethodPost
+	}
+	req, err := http.NewRequestWithContext(ctx, method, d.URL+route, strings.NewReader(content))
 	if err != nil {
 		return err
 	}
@@ -83,7 +87,7 @@ func (d *daemon) get(ctx context.Context, route, want string) error {
 	defer res.Body.Close()
 	body, err := io.ReadAll(res.Body)
 	if err == nil && (res.StatusCode != http.StatusOK || !bytes.Contains(body, []byte(want))) {
-		err = fmt.Errorf("GET %s: %s without %q: %.300s", route, res.Status, want, body)
+		err = fmt.Errorf("%s: %s without %q: %.300s", route, res.Status, want, body)
 	}
 	return err
 }

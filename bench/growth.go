@@ -125,11 +125,11 @@ func (g *grown) serve(ctx context.Context, w workshop, f fact) (err error) {
 		return err
 	}
 	defer func() { err = errors.Join(err, d.stop()) }()
-	if err := d.get(ctx, "/api/facts?namespace="+namespace+"&predicate="+predicate+"&subject="+f.subject(), f.value); err != nil {
+	if err := d.ask(ctx, "/api/facts?namespace="+namespace+"&predicate="+predicate+"&subject="+f.subject(), "", f.value); err != nil {
 		return err
 	}
 	g.start = time.Since(start)
-	if g.search, err = timed(func() error { return d.get(ctx, "/api/search?q="+f.subject(), f.value) }); err != nil {
+	if g.search, err = timed(func() error { return d.ask(ctx, "/api/search?q="+f.subject(), "", f.value) }); err != nil {
 		return err
 	}
 	time.Sleep(settleTime)

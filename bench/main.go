@@ -17,16 +17,17 @@ import (
 
 // subcommands are what runs in place of the comparison when named first.
 var subcommands = map[string]func(ctx context.Context, args []string, out io.Writer) error{
-	"crowd":   crowd,
-	"triples": triples,
-	"recall":  recall,
-	"learn":   learn,
-	"days":    days,
-	"latency": latency,
-	"closure": closure,
-	"growth":  growth,
-	"swarm":   manyPeers,
-	"soak":    soak,
+	"crowd":    crowd,
+	"triples":  triples,
+	"recall":   recall,
+	"learn":    learn,
+	"days":     days,
+	"latency":  latency,
+	"closure":  closure,
+	"features": features,
+	"growth":   growth,
+	"swarm":    manyPeers,
+	"soak":     soak,
 }
 
 func main() {
