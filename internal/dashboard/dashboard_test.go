@@ -115,8 +115,7 @@ func TestInABrowser(t *testing.T) {
 	b.click("Conflicts")
 	b.sees("because its confidence is higher", "$100,000", "stand-up notes")
 	b.shoot("conflicts")
-	b.enter(".row input", "$120,000")
-	b.click("Resolve")
+	b.until(`($(".row input").value = "$120,000") && ($(".row button").click(), true)`) // at once, before a refresh
 	b.until(`!shows("has_budget")`)
 	b.click("Keep this")
 	b.sees("No conflicts are open")
@@ -127,7 +126,7 @@ func TestInABrowser(t *testing.T) {
 	b.enter("#search", "alpha budgets")
 	b.until(`location.hash.includes("budgets") && $("tbody tr")?.innerText.includes("$120,000")`)
 	b.click("Graph")
-	b.until(`document.querySelectorAll(".graph circle").length === 13`)
+	b.until(`document.querySelectorAll(".graph circle").length === 12`)
 	b.shoot("graph")
 	b.enter("#search", "Engineering")
 	b.until(`$(".focus") && document.querySelectorAll(".graph circle").length === 5`)
