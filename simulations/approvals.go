@@ -20,6 +20,7 @@ var approvalMoves = []weighted{
 		}
 		return c.until(Revoke(rights), rights)
 	}},
+	{2, (*chaos).revival},
 	{7, (*chaos).partition},
 	{4, func(*chaos) Step { return Heal{} }},
 	{1, (*chaos).weather},
@@ -52,6 +53,18 @@ func (c *chaos) proposal() Step {
 		c.pending[at] = append(c.pending[at], Approve{By: c.member(), Subject: s.Subject, Predicate: s.Predicate, Object: s.Object})
 	}
 	return s
+}
+
+// revival has one side of a split withdraw a text while the other approves it anew.
+func (c *chaos) revival() Step {
+	p := Propose{By: "scout", Subject: "door", Predicate: "colour", Object: pick(c, "red", "green", "blue"), Source: "plan"}
+	by := func(agent string) Approve {
+		return Approve{By: agent, Subject: p.Subject, Predicate: p.Predicate, Object: p.Object}
+	}
+	pause := Wait{300 * time.Millisecond}
+	c.pending[c.move] = append(c.pending[c.move],
+		p, pause, by("lead"), pause, Partition{[][]string{{"b"}}}, Withdraw(by("lead")), p, pause, by("finance"))
+	return Heal{}
 }
 
 func (c *chaos) verdict() Approve {

@@ -94,7 +94,7 @@ func (r *run) records(reader seat, ns string) ([]crdt.Row, error) {
 func (r *run) matchRegister(peer int, ns string, records []crdt.Row, held func(*write) bool, now time.Time) error {
 	g := model.Register{
 		Records: map[crdt.ID]*model.Slot{}, Sources: map[string]*model.Slot{}, Tasks: map[string]*model.Slot{}, Now: now,
-		Held:   func(id crdt.ID) bool { return held(r.byID[id]) && !(r.governed && r.seen[peer].log.Erased(id)) },
+		Held:   func(id crdt.ID) bool { return held(r.byID[id]) && (!r.governed || !r.seen[peer].log.Erased(id)) },
 		Counts: func(id crdt.ID) bool { return r.counting(r.seen[peer], r.byID[id].address)(id) },
 	}
 	for _, w := range r.writes {
