@@ -312,6 +312,7 @@ func TestARestoredVoterDoesNotVoteAndTheFounderRecovers(t *testing.T) {
 	check(h.peers[2].Close())
 	h.peers[2] = open(t, restored(t, backup))
 	converge(t, h.peers...)
+	eventually(t, "the admin's peer has a link to it", func() bool { return len(must(admin.Status(ctx)).Peers) == 2 })
 	if err := admin.AddVoter(ctx, "ben"); !errors.Is(err, crdt.ErrInvalid) {
 		t.Fatalf("adding a restored voter that still has a seat got %v", err)
 	}

@@ -152,8 +152,8 @@ func (r row) spelledOut() bool {
 
 // tabbedRows is 1 if the first row is a fact once its quotes are taken for text.
 func (f *File) tabbedRows() int {
-	for r := range f.rows(dialect{'\t', true}) {
-		if len(r.cells) >= required {
+	for r, err := range f.rows(dialect{'\t', true}) {
+		if err == nil && len(r.cells) >= required {
 			return 1
 		}
 		break

@@ -19,8 +19,10 @@ type Writer interface {
 // NewWriter returns a Writer of one of the formats.
 func NewWriter(w io.Writer, format string) (Writer, error) {
 	switch format {
-	case JSON, JSONLines:
-		return &jsonWriter{out: bufio.NewWriter(w), list: format == JSON}, nil
+	case JSON:
+		return &jsonWriter{bufio.NewWriter(w), "[", "[]\n"}, nil
+	case JSONLines:
+		return &jsonWriter{out: bufio.NewWriter(w)}, nil
 	case Memory:
 		return &memoryWriter{out: bufio.NewWriter(w)}, nil
 	case CSV, TSV:
@@ -54,28 +56,22 @@ func (t tableWriter) Close() error {
 }
 
 type jsonWriter struct {
-	out     *bufio.Writer // It keeps its first error for Flush.
-	list    bool
-	written bool
+	out *bufio.Writer
+	// before goes before the next claim, and end after the last.
+	before, end string
 }
 
 func (j *jsonWriter) Write(c *crdt.Claim) error {
-	if j.list && j.written {
-		j.out.WriteByte(',')
-	} else if j.list {
-		j.out.WriteByte('[')
+	_, _ = j.out.WriteString(j.before) // Every later call returns the error.
+	if j.before != "" {
+		j.before, j.end = ",", "]\n"
 	}
-	j.written = true
 	encoder := json.NewEncoder(j.out)
 	encoder.SetEscapeHTML(false)
 	return encoder.Encode(c)
 }
 
 func (j *jsonWriter) Close() error {
-	if j.list && j.written {
-		j.out.WriteString("]\n")
-	} else if j.list {
-		j.out.WriteString("[]\n")
-	}
+	_, _ = j.out.WriteString(j.end)
 	return j.out.Flush()
 }
