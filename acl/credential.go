@@ -122,7 +122,7 @@ type Proof struct {
 // Prove binds the identity to the link between two libp2p peers, whose IDs the
 // transport has authenticated, so that the proof is of no use on any other.
 func (id *Identity) Prove(network delta.ID, from, to string) Proof {
-	return Proof{Key: id.Key(), Signature: ed25519.Sign(id.key, linkStatement(network, from, to))}
+	return Proof{Key: id.Key(), Signature: ed25519.Sign(id.key(), linkStatement(network, from, to))}
 }
 
 // Holds reports whether the proof was made for this link.

@@ -9,6 +9,8 @@ import (
 	"crypto/sha512"
 	"fmt"
 	"io"
+	"slices"
+	"sync"
 
 	"filippo.io/edwards25519"
 
@@ -17,7 +19,11 @@ import (
 )
 
 // Identity is an agent's private key.
-type Identity struct{ key ed25519.PrivateKey }
+type Identity struct {
+	seed []byte
+	// key derives on first use, since a command needs one of perhaps thousands.
+	key func() ed25519.PrivateKey
+}
 
 // NewIdentity makes an identity from the next 32 bytes of source: fresh
 // randomness, or a Seed.
@@ -26,29 +32,29 @@ func NewIdentity(source io.Reader) (*Identity, error) {
 	if _, err := io.ReadFull(source, seed); err != nil {
 		return nil, fmt.Errorf("read a key: %w", err)
 	}
-	return &Identity{ed25519.NewKeyFromSeed(seed)}, nil
+	return &Identity{seed, sync.OnceValue(func() ed25519.PrivateKey { return ed25519.NewKeyFromSeed(seed) })}, nil
 }
 
 // Seed returns the secret from which NewIdentity makes the identity again.
-func (id *Identity) Seed() []byte { return id.key.Seed() }
+func (id *Identity) Seed() []byte { return slices.Clone(id.seed) }
 
 // Key returns the public key.
-func (id *Identity) Key() delta.Author { return delta.Author(id.key[ed25519.SeedSize:]) }
+func (id *Identity) Key() delta.Author { return delta.Author(id.key()[ed25519.SeedSize:]) }
 
 // Sign makes a delta with this identity as its author.
 func (id *Identity) Sign(h delta.Header, ops []delta.Op) (delta.Verified, error) {
-	return delta.Sign(id.key, h, ops)
+	return delta.Sign(id.key(), h, ops)
 }
 
 // Compose is Sign but for the signature, which can be added later.
 func (id *Identity) Compose(h delta.Header, ops []delta.Op) (delta.Unsigned, error) {
-	return delta.Compose(id.key, h, ops)
+	return delta.Compose(id.key(), h, ops)
 }
 
 // Tag returns the idempotency tag for an operation. It is keyed by the identity
 // rather than a content key, so it is the same on any peer and after a rotation.
 func (id *Identity) Tag(ns, key string, kind delta.Kind, plaintext []byte) []byte {
-	mac := hmac.New(sha256.New, id.key.Seed())
+	mac := hmac.New(sha256.New, id.Seed())
 	mac.Write(wire.AppendBytes(wire.AppendBytes([]byte("factmesh tag "), ns), key))
 	tag := mac.Sum(nil)[:delta.TagSize/2]
 	mac.Write([]byte{byte(kind)})

@@ -65,7 +65,7 @@ const (
 // Search ranks current values by their words, and by their vectors where there
 // are any. Case, accents, word order and English inflection do not matter. It
 // finds every write that has returned on this peer. The first search of a
-// namespace builds its index, which takes a few seconds for a million facts.
+// namespace builds its index, which takes about ten seconds for a million facts.
 func (a *Agent) Search(ctx context.Context, q SearchQuery) (Found, error) {
 	return call(ctx, a, func(*Peer) (found Found, _ error) {
 		query, err := q.check()
@@ -81,7 +81,7 @@ func (a *Agent) Search(ctx context.Context, q SearchQuery) (Found, error) {
 }
 
 func (q *SearchQuery) check() (query search.Query, err error) {
-	query = search.Query{Text: q.Text, In: cmp.Or(q.Only&(Facts|Memories), Facts|Memories), Kinds: q.Kinds}
+	query = search.Query{Each: each, Text: q.Text, In: cmp.Or(q.Only&(Facts|Memories), Facts|Memories), Kinds: q.Kinds}
 	if query.Limit, err = bounded("limit", q.Limit, searchHits, limits.PageItems); err != nil {
 		return query, err
 	}

@@ -10,6 +10,8 @@ import (
 
 // Query asks for the rows most like a text, a vector or both.
 type Query struct {
+	// Each, if set, calls f(0) to f(n-1) in parallel.
+	Each   func(n int, f func(i int))
 	Text   string
 	Vector *crdt.Vector
 	// In is Facts, Memories or both.
@@ -85,7 +87,7 @@ func (r Reader) Search(q Query) (hits []Hit) {
 		s.match(k.clues, k.scale, &byWords)
 		if q.Vector != nil {
 			s.comparable = s.vectors[shapeOf(q.Vector)]
-			s.nearest(new(newVector(0, q.Vector)), &byVector)
+			s.nearest(new(newVector(0, q.Vector)), &byVector, q.Each)
 		}
 	}
 	proposed := byWords.settle()

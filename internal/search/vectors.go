@@ -66,12 +66,27 @@ func (c *corpus) renumberVectors(to []doc) {
 }
 
 // nearest offers best every row that has a vector like the query's.
-func (s *shelf) nearest(query *vector, best *leaders) {
-	for i := range s.comparable {
-		if v := &s.comparable[i]; v.values != nil {
-			if cosine := v.cosine(query); cosine > best.floor {
-				best.offer(entry{s, v.doc}, cosine)
+// One core cannot draw all that memory can give, so each shares the work out.
+func (s *shelf) nearest(query *vector, best *leaders, each func(n int, f func(i int))) {
+	const part = 4096
+	cosines := make([]float32, len(s.comparable))
+	compare := func(n int) {
+		for i := n * part; i < min(len(cosines), (n+1)*part); i++ {
+			if v := &s.comparable[i]; v.values != nil {
+				cosines[i] = v.cosine(query)
 			}
+		}
+	}
+	if parts := (len(cosines) + part - 1) / part; each != nil && parts > 1 {
+		each(parts, compare)
+	} else {
+		for n := range parts {
+			compare(n)
+		}
+	}
+	for i, cosine := range cosines {
+		if v := &s.comparable[i]; cosine > best.floor && v.values != nil {
+			best.offer(entry{s, v.doc}, cosine)
 		}
 	}
 }
