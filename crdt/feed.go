@@ -112,7 +112,16 @@ func (r Ref) Content() Content {
 }
 
 // Row reads r through Rows, in a time that does not grow with its slot's values.
-func (s *Store) Row(v View, r Ref) (Row, bool) {
+func (s *Store) Row(v View, r Ref) (row Row, ok bool) {
+	sl := r.n.slot
+	if sl.lone() && r.n.live && v.Past == nil && !s.governed(&v) && (v.Rules == nil || v.Rules.Strategy(s.namespace, sl.Predicate) == nil) {
+		s.showLone(&row, sl, v.Name)
+		return row, true
+	}
+	return s.findRow(v, r)
+}
+
+func (s *Store) findRow(v View, r Ref) (Row, bool) {
 	for row := range s.Rows(v, Filter{Slot: r.n.slot.Slot, only: r.n}) {
 		// A change of trust alone can put another claim of the value on top.
 		if s.Ref(&row) == r || row.Object == r.n.object && r.n.kind != delta.Append {

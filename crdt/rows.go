@@ -122,13 +122,19 @@ func (s *Store) firstRows(v View, f Filter) iter.Seq[Row] {
 // nil unless the slot has just one claim, which never expires.
 func (s *Store) Lone(key Slot, name func(delta.Author) string) []Row {
 	sl := s.slots.get(key)
-	if sl == nil || len(sl.register) != 1 || sl.set != nil || sl.expiring > 0 {
+	if sl == nil || !sl.lone() {
 		return nil
 	}
 	rows := make([]Row, 1)
-	rows[0].Version = sl.version()
-	sl.register[0].show(&rows[0].Claim, s.namespace, key, name)
+	s.showLone(&rows[0], sl, name)
 	return rows
+}
+
+func (sl *slot) lone() bool { return len(sl.register) == 1 && sl.set == nil && sl.expiring == 0 }
+
+func (s *Store) showLone(row *Row, sl *slot, name func(delta.Author) string) {
+	row.Version = sl.version()
+	sl.register[0].show(&row.Claim, s.namespace, sl.Slot, name)
 }
 
 // selected yields the slots that f's names and position allow, in order.

@@ -3,6 +3,7 @@ package search
 import (
 	"cmp"
 	"slices"
+	"sync"
 
 	"github.com/viterin/vek/vek32"
 
@@ -65,11 +66,16 @@ func (c *corpus) renumberVectors(to []doc) {
 	}
 }
 
+var cosineBuffers = sync.Pool{New: func() any { return new([]float32) }}
+
 // nearest offers best every row that has a vector like the query's.
 // One core cannot draw all that memory can give, so each shares the work out.
 func (s *shelf) nearest(query *vector, best *leaders, each func(n int, f func(i int))) {
 	const part = 4096
-	cosines := make([]float32, len(s.comparable))
+	buffer := cosineBuffers.Get().(*[]float32)
+	defer cosineBuffers.Put(buffer)
+	*buffer = slices.Grow(*buffer, len(s.comparable))
+	cosines := (*buffer)[:len(s.comparable)]
 	compare := func(n int) {
 		for i := n * part; i < min(len(cosines), (n+1)*part); i++ {
 			if v := &s.comparable[i]; v.values != nil {

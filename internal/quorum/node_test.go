@@ -17,7 +17,15 @@ import (
 	"github.com/factmesh/factmesh/internal/wire"
 )
 
-func TestAVoidDeltaFromTheLogCannotBeProposedAgain(t *testing.T) {
+// soleVoter leads a group of one, in which "rooms" is optimistic.
+type soleVoter struct {
+	*Node
+	work func()
+	call func(*Call)
+	book func(guest string) *replica.Write
+}
+
+func newSoleVoter(t *testing.T) soleVoter {
 	check := func(err error) {
 		t.Helper()
 		if err != nil {
@@ -63,13 +71,34 @@ func TestAVoidDeltaFromTheLogCannotBeProposedAgain(t *testing.T) {
 	}
 
 	call(&Call{Motion: &replica.Motion{By: by, Namespace: "rooms", Declare: acl.Optimistic}})
-	drafts, _ := r.Propose([]*replica.Write{book("alice")})
+	return soleVoter{n, work, call, book}
+}
+
+func FuzzAMembersMessageCannotUnseatTheLeader(f *testing.F) {
+	for _, m := range []message{
+		{Raft: []byte{8, 3, 16, 1}, Deltas: [][]byte{{1}}}, {Propose: &replica.Proposal{Delta: []byte{1}}}, {Refusal: &refusal{}},
+		{Ask: 1}, {Told: &told{}}, {Enlist: []delta.ID{{1}}}, {Enlisted: &delta.Author{1}}, {Open: true},
+	} {
+		f.Add(wire.Marshal(&m))
+	}
+	f.Fuzz(func(t *testing.T, body []byte) {
+		n := newSoleVoter(t)
+		n.Receive("relay", body)
+		n.work()
+		n.call(&Call{Write: n.book("guest")})
+	})
+}
+
+func TestAVoidDeltaFromTheLogCannotBeProposedAgain(t *testing.T) {
+	n := newSoleVoter(t)
+	r := n.cfg.Replica
+	drafts, _ := r.Propose([]*replica.Write{n.book("first")})
 	lost := drafts[0]
-	store(&replica.Offer{Deltas: []delta.Verified{lost.Verified}}, true) // as a leader does before it dies
-	call(&Call{Write: book("bob")})
+	n.cfg.Commit(&replica.Offer{Deltas: []delta.Verified{lost.Verified}}, true) // as a leader does before it dies
+	n.call(&Call{Write: n.book("second")})
 
 	n.Receive("relay", wire.Marshal(&message{Propose: &replica.Proposal{Delta: lost.Proposal.Delta, Base: r.Tip().ID}}))
-	work()
+	n.work()
 	if r.Committed(lost.ID()) {
 		t.Error("a member with no rights had a second booking of the room committed")
 	}
