@@ -47,6 +47,7 @@ type shelf struct {
 	// lists has the rows that hold each clue.
 	lists      [][]posting
 	comparable []vector
+	cosines    []float32 // of each of those with the query
 }
 
 // entry is a row on a shelf.
@@ -69,9 +70,9 @@ type ranking struct {
 	clues   []clue
 	scale   scale
 	asked   question
-	// vector is nil if no row can be compared with the query's. Cosines count
+	// compared is false if no row can be compared with the query's. Cosines count
 	// from far, at the end of the shortlist, to near, at its head.
-	vector    *vector
+	compared  bool
 	far, near float32
 	measured  map[entry]*measures
 }
@@ -87,12 +88,14 @@ func (r Reader) Search(q Query) (hits []Hit) {
 		s.match(k.clues, k.scale, &byWords)
 		if q.Vector != nil {
 			s.comparable = s.vectors[shapeOf(q.Vector)]
-			s.nearest(new(newVector(0, q.Vector)), &byVector, q.Each)
+			buffer := cosineBuffers.Get().(*[]float32)
+			defer cosineBuffers.Put(buffer)
+			s.nearest(new(newVector(0, q.Vector)), &byVector, buffer, q.Each)
 		}
 	}
 	proposed := byWords.settle()
 	if nearest := byVector.settle(); len(nearest) > 0 {
-		k.vector, k.near = new(newVector(0, q.Vector)), nearest[0].score
+		k.compared, k.near = true, nearest[0].score
 		if byVector.floor < k.near {
 			k.far = byVector.floor
 		}
@@ -200,8 +203,8 @@ func (k *ranking) measure(e entry) *measures {
 	for i, list := range e.shelf.lists {
 		m.counts[i] = float32(countIn(list, e.doc))
 	}
-	if v := findVector(e.shelf.comparable, e.doc); v != nil && k.vector != nil {
-		m.closeness, m.compared = max(0, (v.cosine(k.vector)-k.far)/(k.near-k.far)), true
+	if i, ok := findVector(e.shelf.comparable, e.doc); ok && k.compared && e.shelf.comparable[i].values != nil {
+		m.closeness, m.compared = max(0, (e.shelf.cosines[i]-k.far)/(k.near-k.far)), true
 	}
 	k.measured[e] = m
 	return m

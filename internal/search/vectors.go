@@ -32,11 +32,8 @@ func (v *vector) cosine(other *vector) float32 {
 	return vek32.Dot(v.values, other.values) * v.scale * other.scale
 }
 
-func findVector(list []vector, d doc) *vector {
-	if i, ok := slices.BinarySearchFunc(list, d, func(v vector, d doc) int { return cmp.Compare(v.doc, d) }); ok {
-		return &list[i]
-	}
-	return nil
+func findVector(list []vector, d doc) (i int, found bool) {
+	return slices.BinarySearchFunc(list, d, func(v vector, d doc) int { return cmp.Compare(v.doc, d) })
 }
 
 func (c *corpus) enterVector(d doc, v *crdt.Vector) {
@@ -48,8 +45,8 @@ func (c *corpus) enterVector(d doc, v *crdt.Vector) {
 
 func (c *corpus) dropVector(d doc) {
 	for _, list := range c.vectors {
-		if v := findVector(list, d); v != nil {
-			v.values = nil
+		if i, ok := findVector(list, d); ok {
+			list[i].values = nil
 		}
 	}
 }
@@ -68,14 +65,14 @@ func (c *corpus) renumberVectors(to []doc) {
 
 var cosineBuffers = sync.Pool{New: func() any { return new([]float32) }}
 
-// nearest offers best every row that has a vector like the query's.
+// nearest offers best every row that has a vector like the query's, and keeps the
+// cosines in buffer.
 // One core cannot draw all that memory can give, so each shares the work out.
-func (s *shelf) nearest(query *vector, best *leaders, each func(n int, f func(i int))) {
+func (s *shelf) nearest(query *vector, best *leaders, buffer *[]float32, each func(n int, f func(i int))) {
 	const part = 4096
-	buffer := cosineBuffers.Get().(*[]float32)
-	defer cosineBuffers.Put(buffer)
 	*buffer = slices.Grow(*buffer, len(s.comparable))
 	cosines := (*buffer)[:len(s.comparable)]
+	s.cosines = cosines
 	compare := func(n int) {
 		for i := n * part; i < min(len(cosines), (n+1)*part); i++ {
 			if v := &s.comparable[i]; v.values != nil {
