@@ -42,6 +42,14 @@ func get(path string, query ...string) request {
 	return r
 }
 
+// when adds a time to the query, unless it is zero.
+func (r request) when(name string, t time.Time) request {
+	if !t.IsZero() {
+		r.query.Set(name, t.Format(time.RFC3339Nano))
+	}
+	return r
+}
+
 func post(path string, body any) request {
 	return request{method: http.MethodPost, path: path, body: body}
 }

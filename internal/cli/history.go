@@ -25,12 +25,7 @@ func eventsCommand(a *app) *cobra.Command {
 		Args: arguments(0, 3),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			r := getSlots("/api/events", args, "agent", q.Agent, "void", strconv.FormatBool(q.Void), "reverse", strconv.FormatBool(q.Reverse))
-			for name, t := range map[string]time.Time{"since": q.Since, "until": q.Until} {
-				if !t.IsZero() {
-					r.query.Set(name, t.Format(time.RFC3339Nano))
-				}
-			}
-			return list(cmd.Context(), a, r, pages, "events", a.printEvents)
+			return list(cmd.Context(), a, r.when("since", q.Since).when("until", q.Until), pages, "events", a.printEvents)
 		},
 	}
 	flags := cmd.Flags()

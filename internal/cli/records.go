@@ -192,10 +192,7 @@ func readsCommand(a *app) *cobra.Command {
   peerd reads decisions --agent research`,
 		Args: arguments(1, 1),
 		RunE: func(cmd *cobra.Command, args []string) error {
-			r := get("/api/reads", "namespace", args[0], "agent", agent, "record", record)
-			if !since.IsZero() {
-				r.query.Set("since", since.Format(time.RFC3339Nano))
-			}
+			r := get("/api/reads", "namespace", args[0], "agent", agent, "record", record).when("since", since)
 			return list(cmd.Context(), a, r, pages, "reads", a.printReads)
 		},
 	}

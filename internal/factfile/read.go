@@ -42,9 +42,10 @@ type File struct {
 	NoHeader bool
 
 	// Notes, after a Read, say what was passed over or kept as metadata.
-	Notes []string
-	kept  map[string]bool
-	text  *text
+	Notes  []string
+	kept   map[string]bool
+	text   *text
+	layout layout // of a table, from the first Read
 }
 
 // LineError is what is wrong with a file, and where.

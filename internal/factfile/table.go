@@ -212,10 +212,13 @@ func columnsOf(header row) (columns []column, _ error) {
 }
 
 func (f *File) readTable(each func(Record) error) error {
-	l, err := f.survey()
-	if err != nil {
-		return err
+	if f.layout.delimiter == 0 { // A survey of a TSV reads all of it.
+		var err error
+		if f.layout, err = f.survey(); err != nil {
+			return err
+		}
 	}
+	l := f.layout
 	columns, err := columnsOf(l.header)
 	if err != nil {
 		return err
