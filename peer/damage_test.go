@@ -53,7 +53,12 @@ func editValueLog(dir string, edit func([]byte) []byte) []byte {
 	return b
 }
 
-func flipMiddle(b []byte) []byte { b[len(b)/2] ^= 1; return b }
+// flipMiddle damages a delta. The very middle may be Badger's own bookkeeping.
+func flipMiddle(b []byte) []byte {
+	half := b[len(b)/2:]
+	half[bytes.Index(half, []byte("/d/0"))+100] ^= 1
+	return b
+}
 
 func mentions(lines []string, text string) bool {
 	return slices.ContainsFunc(lines, func(line string) bool { return strings.Contains(line, text) })

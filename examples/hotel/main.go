@@ -128,8 +128,9 @@ func (d desk) book(ctx context.Context, room, guest string) {
 	_, err := d.Write(ctx, "rooms", crdt.Fact{Subject: room, Predicate: "guest", Object: guest})
 	if taken, ok := errors.AsType[*crdt.StaleError](err); ok {
 		fmt.Printf("  %s finds that %s has %s\n", d.Name(), taken.Current.Object, room)
-	} else if errors.Is(err, peer.ErrNoQuorum) {
-		fmt.Printf("  %s cannot book %s without a majority\n", d.Name(), room)
+	} else if errors.Is(err, peer.ErrNoQuorum) || errors.Is(err, peer.ErrUnknownOutcome) {
+		// It is the second if the request left before the desk noticed the cut.
+		fmt.Printf("  %s cannot confirm %s without a majority\n", d.Name(), room)
 	} else if err != nil {
 		fmt.Printf("  %s fails: %v\n", d.Name(), err)
 	} else {

@@ -9,7 +9,7 @@ func Example() {
 	//   front books Room 1 for Ada
 	//   annex finds that Ada has Room 1
 	// the annex is cut off
-	//   annex cannot book Room 2 without a majority
+	//   annex cannot confirm Room 2 without a majority
 	//   phone books Room 2 for Di
 	//   annex still writes a note
 	// the annex is back, and the front desk moves a guest under a lease
