@@ -18,6 +18,8 @@ type Doubt struct {
 	Named     []delta.ID
 	// Within has the namespaces where that goes for single operations too.
 	Within map[string]bool
+	// Declared has the namespaces that have become ordered, and any delta in them.
+	Declared []string
 	// Ranking is set if rival claims may rank differently now, and Strategy if
 	// even a lone claim may read differently.
 	Ranking, Strategy bool
@@ -55,8 +57,12 @@ func (p *Policy) Apply(d *delta.Delta, pos int, unseen func() []int) Doubt {
 		}
 		content, _ := decode(op, p.Right(d.Grant))
 		// An admin's removal is final, so what is void for that reason is not kept. A
-		// grant still admits deltas, and the voters may still commit a motion.
+		// grant still admits deltas, and the voters may still commit a motion, or a
+		// write under a rule.
 		if op.Kind != delta.Grant && op.Kind < delta.Install && p.Right(d.Grant) == Admin && !a.counts() {
+			if c, ok := content.(change[Rules]); ok {
+				p.rulebook(d.Namespace).keep(&setting[Rules]{c, sighted{act: *a}})
+			}
 			continue
 		}
 		switch c := content.(type) {
@@ -97,7 +103,7 @@ func (p *Policy) Apply(d *delta.Delta, pos int, unseen func() []int) Doubt {
 		case change[[]Access]:
 			p.roles[c.Name] = append(p.roles[c.Name], &setting[[]Access]{c, sighted{act: *a}})
 		}
-		if len(d.Ops) == 1 {
+		if len(d.Ops) == 1 || d.IsGenesis() {
 			p.order(d, a, content, &doubt, concurrent)
 		}
 	}
@@ -110,7 +116,6 @@ func (p *Policy) Apply(d *delta.Delta, pos int, unseen func() []int) Doubt {
 // refresh derives again whatever rests on an admin's authority.
 func (p *Policy) refresh(doubt *Doubt) {
 	doubt.Strategy = true
-	p.ledger.refresh()
 	for _, m := range p.members {
 		m.counting = lww.Register[string]{}
 		for _, g := range m.grants {

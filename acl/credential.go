@@ -16,11 +16,12 @@ type Credential [][]byte
 // maxChain is genesis, an admin's appointment and an agent's grant.
 const maxChain = 3
 
-// Found starts a network in which founder has appointed its first admin. The
-// credential is that admin's, and is the whole log so far.
-func Found(founder *Identity, admin delta.Author, name string, now hlc.Timestamp) (delta.ID, Credential, error) {
+// Found starts a network in which founder has appointed its first admin, and has
+// named the seat that may start the voters' group. The credential is that
+// admin's, and is the whole log so far.
+func Found(founder *Identity, admin, seat delta.Author, name string, now hlc.Timestamp) (delta.ID, Credential, error) {
 	genesis, err := founder.Sign(delta.Header{Stamp: now},
-		[]delta.Op{Grant{Access: Access{Right: Founder}, Key: founder.Key(), Name: "founder"}.Op()})
+		[]delta.Op{Grant{Access: Access{Right: Founder}, Key: founder.Key(), Name: "founder"}.Op(), Seat{Key: seat}.Op()})
 	if err != nil {
 		return delta.ID{}, nil, err
 	}

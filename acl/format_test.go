@@ -69,7 +69,7 @@ func newFixedLog(t testing.TB) *fixedLog {
 	l := &fixedLog{t: t, admin: fixedIdentity(2), policy: acl.NewPolicy()}
 	l.keyring = acl.NewKeyring(l.policy, clearEnvelope{})
 	l.keyring.Host(l.admin)
-	network, credential, err := acl.Found(fixedIdentity(1), l.admin.Key(), "admin", hlc.Timestamp{Wall: 1})
+	network, credential, err := acl.Found(fixedIdentity(1), l.admin.Key(), fixedIdentity(9).Key(), "admin", hlc.Timestamp{Wall: 1})
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -114,6 +114,7 @@ func TestPolicyBytes(t *testing.T) {
 	l := newFixedLog(t)
 	admin, founder := "5820"+l.admin.Key().String(), "5820"+fixedIdentity(1).Key().String()
 	sameBytes(t, "the genesis grant", l.deltas[0].Ops[0].Content, unhex("a3 01 67", hexOf("founder"), "03", founder, "04 67", hexOf("founder")))
+	sameBytes(t, "the first seat", l.deltas[0].Ops[1].Content, unhex("a2 01 60 02 5820", fixedIdentity(9).Key().String()))
 	sameBytes(t, "an appointment", l.deltas[1].Ops[0].Content, unhex("a4 01 65", hexOf("admin"), "02 612a 03", admin, "04 65", hexOf("admin")))
 	sameBytes(t, "a ban", acl.BanOp(l.admin.Key()).Content, unhex("a1 01", admin))
 	sameBytes(t, "a revocation", acl.RevokeOps([]delta.OpID{{}})[0].Content, nil)

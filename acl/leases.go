@@ -21,10 +21,6 @@ var (
 	ErrLeaseLost = errors.New("the lease is not held")
 )
 
-// epochShift makes every token of a group greater than those of the group that it
-// replaced, whose last commits may be lost.
-const epochShift = 40
-
 // LeaseChange is the content of a delta.Lease. With no token it asks for a lease.
 // With one it renews that lease, or with no TTL ends it.
 type LeaseChange struct {

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"maps"
 	"slices"
+	"time"
 
 	"github.com/factmesh/factmesh/eventlog/delta"
 	"github.com/factmesh/factmesh/hlc"
@@ -12,11 +13,12 @@ import (
 
 // The ledger is what the voters have decided. It is a chain of steps in the log:
 // an install, which starts a group with one voter, and then that group's commits,
-// each of which links to the step before. The chain branches only where the
-// founder key has installed a group in the place of another, or where a voter's
-// directory was copied. Every peer then follows the same branch.
+// each of which links to the step before. Only the seat that genesis names, or the
+// founder key, can install a group, and neither can be revoked. The chain branches
+// where the founder key has installed a group in the place of another, or where a
+// voter's directory was copied. Every peer then follows the same branch.
 
-// vote is the right of a seat: to sign commits, and nothing else.
+// vote is the right of a seat: to sign steps, and nothing else.
 const vote Right = "vote"
 
 // install is the content of a delta.Install. It links to the last step that stays.
@@ -49,7 +51,7 @@ type Step struct {
 	// Voters are those after it.
 	Voters []Seat
 
-	group    *group
+	group    group
 	prev     *Step
 	accepted []delta.ID
 	// sight is set if any rules could bind what it commits.
@@ -58,27 +60,32 @@ type Step struct {
 	followed bool
 }
 
+// group is what the steps from one install on have in common.
 type group struct {
-	*act
-	// epoch is 0 for the group that the first admin starts, and grows with each
-	// that the founder key installs.
+	// epoch ranks it, and its leases' tokens count up from there. It is 0 for the first.
 	epoch uint64
+	since time.Time
 }
 
-// compareSteps ranks the branches: by epoch, by install, and then by length. The
-// earliest first group stands, but the latest recovery.
+// epochGap is more leases than a group gives, so that every token of a group is
+// greater than those of the one that it replaced, whose last commits may be lost.
+const epochGap = 1 << 32
+
+// successor returns the group that the founder key installs in the place of g. Of
+// two that have not heard of each other, the later has the higher epoch.
+func (g group) successor(now time.Time) group {
+	return group{g.epoch + epochGap + uint64(max(0, now.Sub(g.since).Microseconds())), now}
+}
+
+// compareSteps ranks the branches: by epoch, and then by length.
 func compareSteps(a, b *Step) int {
-	install := a.group.stamp.Compare(b.group.stamp)
-	if a.group.epoch == 0 {
-		install = -install
-	}
-	return cmp.Or(cmp.Compare(a.group.epoch, b.group.epoch), install, b.group.id.Compare(a.group.id),
-		cmp.Compare(a.Seq, b.Seq), b.ID.Compare(a.ID))
+	return cmp.Or(cmp.Compare(a.group.epoch, b.group.epoch), cmp.Compare(a.Seq, b.Seq), b.ID.Compare(a.ID))
 }
 
 type ledger struct {
-	// opener is the appointment that the network was founded with.
-	opener  *grant
+	// opener is the seat that genesis names, and first the group that it may start.
+	opener  Seat
+	first   group
 	motions map[delta.ID]motion
 	steps   map[delta.ID]*Step
 	seated  map[delta.Author]bool
@@ -89,8 +96,13 @@ type ledger struct {
 type decided struct {
 	tip       *Step
 	committed map[delta.ID]*Step
-	declared  map[string]Declaration
+	declared  map[string]declared
 	leases
+}
+
+type declared struct {
+	Declaration
+	at uint64 // the Seq of its step
 }
 
 func newLedger() ledger {
@@ -98,7 +110,7 @@ func newLedger() ledger {
 }
 
 func newDecided() decided {
-	return decided{committed: map[delta.ID]*Step{}, declared: map[string]Declaration{}, leases: leases{queues: map[string][]*Lease{}}}
+	return decided{committed: map[delta.ID]*Step{}, declared: map[string]declared{}, leases: leases{queues: map[string][]*Lease{}}}
 }
 
 // Routine reports whether a policy delta is a commit or about a lease, and so
@@ -107,7 +119,7 @@ func Routine(d *delta.Delta) bool {
 	return len(d.Ops) == 1 && (d.Ops[0].Kind == delta.Commit || d.Ops[0].Kind == delta.Lease)
 }
 
-// order is the part of Apply for a delta of one operation, whose content is given.
+// order is the part of Apply for genesis or a delta of one operation, whose content is given.
 func (p *Policy) order(d *delta.Delta, a *act, content any, doubt *Doubt, concurrent func() []int) {
 	l := &p.ledger
 	seat := func(s Seat) Seat {
@@ -117,12 +129,12 @@ func (p *Policy) order(d *delta.Delta, a *act, content any, doubt *Doubt, concur
 	}
 	var step *Step
 	switch c := content.(type) {
-	case Grant:
-		if c.Right == Admin && slices.Equal(d.Parents, []delta.ID{d.Network}) {
-			l.opener = p.grants[a.id]
-		}
 	case Seat:
-		l.motions[d.ID] = motion{content: seat(c)}
+		if c = seat(c); d.IsGenesis() {
+			l.opener, l.first, l.seated[c.Key] = c, group{since: d.Stamp.Time()}, true
+		} else {
+			l.motions[d.ID] = motion{content: c}
+		}
 	case Declaration, unseat, LeaseChange:
 		l.motions[d.ID] = motion{c, d.Author, d.Namespace}
 	case install:
@@ -133,13 +145,13 @@ func (p *Policy) order(d *delta.Delta, a *act, content any, doubt *Doubt, concur
 	if step == nil {
 		return
 	}
-	if l.steps[d.ID] = step; len(p.selective) > 0 {
+	if l.steps[d.ID] = step; len(p.rules) > 0 {
 		step.sight = &sighted{*a, concurrent()}
 	}
 	for _, v := range step.Voters {
 		l.seated[v.Key] = true
 	}
-	if !step.group.counts() || l.tip != nil && compareSteps(step, l.tip) < 0 {
+	if l.tip != nil && compareSteps(step, l.tip) < 0 {
 		return
 	}
 	if step.prev != l.tip {
@@ -147,27 +159,24 @@ func (p *Policy) order(d *delta.Delta, a *act, content any, doubt *Doubt, concur
 		doubt.All = true
 		return
 	}
-	declared := len(l.declared)
-	if l.extend(step); len(l.declared) > declared {
-		concurrent() // The namespace was empty to the voters, and may not have been elsewhere.
-	}
+	doubt.Declared = l.extend(step) // They were empty to the voters, and may not have been elsewhere.
 	doubt.Named = append(doubt.Named, step.accepted...)
 }
 
 func (l *ledger) install(d *delta.Delta, a *act, first Seat) *Step {
-	s := &Step{Commit: Commit{Term: 1, Index: 1}, ID: d.ID, Seq: 1, Stamp: d.Stamp, By: &first, Voters: []Seat{first}, group: &group{act: a}}
+	s := &Step{Commit: Commit{Term: 1, Index: 1}, ID: d.ID, Seq: 1, Stamp: d.Stamp, By: &first, Voters: []Seat{first}, group: l.first}
 	links := d.Ops[0].Links
 	switch {
-	case a.under == l.opener && len(links) == 0:
+	case d.Grant == l.opener.Grant && len(links) == 0:
 	case a.under.Right != Founder:
 		return nil
 	case len(links) == 0:
-		s.group.epoch = 1
+		s.group = l.first.successor(d.Stamp.Time())
 	default:
 		if s.prev = l.steps[links[0].Delta]; s.prev == nil {
 			return nil
 		}
-		s.Seq, s.group.epoch = s.prev.Seq+1, s.prev.group.epoch+1
+		s.Seq, s.group = s.prev.Seq+1, s.prev.group.successor(d.Stamp.Time())
 	}
 	return s
 }
@@ -190,10 +199,10 @@ func (l *ledger) commit(d *delta.Delta, c Commit) *Step {
 	return s
 }
 
-// extend moves the tip on by one step.
-func (l *ledger) extend(s *Step) {
-	if s.prev == nil || s.group != s.prev.group {
-		l.leases = leases{queues: map[string][]*Lease{}, last: s.group.epoch << epochShift}
+// extend moves the tip on by one step, and returns the namespaces that it declares.
+func (l *ledger) extend(s *Step) (namespaces []string) {
+	if s.prev == nil || s.group.epoch != s.prev.group.epoch {
+		l.leases = leases{queues: map[string][]*Lease{}, last: s.group.epoch}
 	}
 	l.tip, s.followed = s, true
 	l.end(s.Expired)
@@ -201,15 +210,17 @@ func (l *ledger) extend(s *Step) {
 		l.committed[id] = s
 		switch m := l.motions[id]; c := m.content.(type) {
 		case Declaration:
-			l.declared[m.namespace] = cmp.Or(l.declared[m.namespace], c)
+			l.declared[m.namespace] = cmp.Or(l.declared[m.namespace], declared{c, s.Seq})
+			namespaces = append(namespaces, m.namespace)
 		case LeaseChange:
 			l.change(id, m, c, s)
 		}
 	}
 	l.promote(s)
+	return namespaces
 }
 
-// follow folds again, up to a tip on another branch. The tip may be nil.
+// follow folds again, up to a tip on another branch.
 func (l *ledger) follow(tip *Step) {
 	for s := l.tip; s != nil; s = s.prev {
 		s.followed = false
@@ -221,20 +232,6 @@ func (l *ledger) follow(tip *Step) {
 	l.decided = newDecided()
 	for _, s := range slices.Backward(chain) {
 		l.extend(s)
-	}
-}
-
-// refresh chooses the tip again, since the first admin may have been removed by
-// someone who had not seen its install.
-func (l *ledger) refresh() {
-	var best *Step
-	for _, s := range l.steps {
-		if s.group.counts() && (best == nil || compareSteps(s, best) > 0) {
-			best = s
-		}
-	}
-	if best != l.tip {
-		l.follow(best)
 	}
 }
 
@@ -255,6 +252,12 @@ func (p *Policy) Seated(key delta.Author) bool { return p.ledger.seated[key] }
 // Consistency returns the level of ns.
 func (p *Policy) Consistency(ns string) Consistency {
 	return cmp.Or(p.ledger.declared[ns].Level, Eventual)
+}
+
+// OrderedAt reports whether ns had been declared by the step s.
+func (p *Policy) OrderedAt(ns string, s *Step) bool {
+	d, ok := p.ledger.declared[ns]
+	return ok && d.at <= s.Seq
 }
 
 // Blinding returns the ID of the key that blinds an ordered namespace.
@@ -278,7 +281,7 @@ func (p *Policy) NeedsCommit(id delta.ID, ns string, sealed bool) (needs bool) {
 }
 
 // Governing is Binding for any delta. One that is committed is judged by the
-// rules that its commit descends from, so that none made elsewhere undoes it.
+// rules as its commit saw them, so that nothing done elsewhere undoes it.
 func (p *Policy) Governing(id delta.ID, ns, predicate string, pos int) *Rules {
 	b, step := p.rules[ns], p.ledger.committed[id]
 	switch {
@@ -287,7 +290,7 @@ func (p *Policy) Governing(id delta.ID, ns, predicate string, pos int) *Rules {
 	case step.sight == nil:
 		return noRules
 	}
-	return b.resolve(predicate, func(s *setting[Rules]) bool { return step.sight.saw(s.pos) })
+	return b.resolve(predicate, func(s *setting[Rules]) bool { return s.countedFor(step.sight) })
 }
 
 // InstallOp returns the operation that starts a group with one voter. What the
@@ -300,12 +303,6 @@ func (p *Policy) InstallOp(first Seat) delta.Op {
 	return op
 }
 
-// Opener returns an errand for the first admin, if it is hosted here and may still
-// start the network's first group.
-func (k *Keyring) Opener() (Errand, bool) {
-	g := k.policy.ledger.opener
-	if g == nil || !k.Hosts(g.Key) || !g.live() || k.policy.Tip() != nil {
-		return Errand{}, false
-	}
-	return Errand{By: k.hosted[g.Key], Grant: g.id}, true
-}
+// Opener returns the seat that genesis names, and whether it may still start the
+// network's first group.
+func (p *Policy) Opener() (Seat, bool) { return p.ledger.opener, p.ledger.tip == nil }

@@ -100,7 +100,7 @@ func decodeOrder(op *delta.Op, under Right) (content any, allowed bool, err erro
 	case delta.Install:
 		var c Seat
 		c, err = unmarshal[Seat](op)
-		content, allowed, valid = install(c), under == Admin || under == Founder, len(op.Links) <= 1
+		content, allowed, valid = install(c), under == vote || under == Founder, len(op.Links) <= 1
 	case delta.Commit:
 		content, err = unmarshal[Commit](op)
 		allowed, valid = under == vote, len(op.Links) == 1
@@ -110,6 +110,7 @@ func decodeOrder(op *delta.Op, under Right) (content any, allowed bool, err erro
 		content, valid = c, c.Level == Optimistic || c.Level == Locked
 	case delta.Seat:
 		content, err = unmarshal[Seat](op)
+		allowed = allowed || under == ""
 	case delta.Unseat:
 		content, err = unmarshal[unseat](op)
 	case delta.Lease:
@@ -219,7 +220,9 @@ func describeOrder(content any) string {
 	case Declaration:
 		return "consistency is " + string(c.Level)
 	case Seat:
-		return "adds the voter " + c.Peer
+		if c.Peer != "" { // That of the genesis delta has no peer until it installs a group.
+			return "adds the voter " + c.Peer
+		}
 	case unseat:
 		return "removes the voter " + c.Peer
 	}

@@ -156,6 +156,17 @@ func (g *grant) backs(pos int) bool {
 	return g.counts()
 }
 
+// countedFor reports whether an admin's act was in effect for one who had seen it,
+// whatever has been revoked since.
+func (a *act) countedFor(s *sighted) bool {
+	for r := range a.under.binding {
+		if s.saw(r.pos) && !r.saw(a.pos) {
+			return false
+		}
+	}
+	return s.saw(a.pos)
+}
+
 // binding yields the revocations and bans that count against g.
 func (g *grant) binding(yield func(*sighted) bool) {
 	for _, list := range [...][]*sighted{g.revocations, g.holder.bans} {
@@ -191,7 +202,11 @@ func (p *Policy) Idle(d *delta.Delta) (keys []delta.Author) {
 		return nil
 	}
 	// Every member has a home, so that grant earns no more than writing there.
-	if works := g.Right != Read && g.Right != Member && (d.Sealed() || g.Access != HomeAccess(g.Key)); works && g.live() {
+	works := g.Right != Read && g.Right != Member && (d.Sealed() || g.Access != HomeAccess(g.Key))
+	if g.Right == vote { // A motion that was never committed gave no seat.
+		works = p.Seated(g.Key)
+	}
+	if works && g.live() {
 		return nil
 	}
 	if keys = append(keys, g.Key); !g.counts() {

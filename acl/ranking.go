@@ -53,12 +53,12 @@ func (e earlier) rules(ns, predicate string) *Rules {
 	if b == nil {
 		return noRules
 	}
-	return b.resolve(predicate, func(s *setting[Rules]) bool { return e.had(s.id, s.stamp) })
+	return b.resolve(predicate, func(s *setting[Rules]) bool { return s.counts() && e.had(s.id, s.stamp) })
 }
 
 func (e earlier) Trust(ns string, author delta.Author) crdt.Weight {
 	then := func(ns string) *crdt.Weight {
-		w, _ := e.policy.trust[trustKey{ns, author}].changes.latest(func(s *setting[*crdt.Weight]) bool { return e.had(s.id, s.stamp) })
+		w, _ := e.policy.trust[trustKey{ns, author}].changes.latest(func(s *setting[*crdt.Weight]) bool { return s.counts() && e.had(s.id, s.stamp) })
 		return w
 	}
 	return *cmp.Or(then(ns), then(""), fullTrust)

@@ -32,7 +32,7 @@ func (a Access) definable() bool {
 
 // Role returns the rights of a role. One that has none does not exist.
 func (p *Policy) Role(name string) ([]Access, error) {
-	rights, defined := p.roles[name].latest(every)
+	rights, defined := p.roles[name].latest(counting)
 	if !defined {
 		rights = builtInRoles[name]
 	}

@@ -122,20 +122,27 @@ type rulebook struct {
 
 var noRules = new(Rules)
 
-func (p *Policy) setRules(ns string, s *setting[Rules]) {
+func (p *Policy) rulebook(ns string) *rulebook {
 	if p.rules[ns] == nil {
 		p.rules[ns] = &rulebook{changes: map[string]settings[Rules]{}, current: map[string]*Rules{}}
 	}
-	b := p.rules[ns]
-	b.changes[s.Name], b.last = append(b.changes[s.Name], s), s.pos
-	if b.current[s.Name] = b.resolve(s.Name, every); s.Name == "" {
+	return p.rules[ns]
+}
+
+func (b *rulebook) keep(s *setting[Rules]) { b.changes[s.Name] = append(b.changes[s.Name], s) }
+
+func (p *Policy) setRules(ns string, s *setting[Rules]) {
+	b := p.rulebook(ns)
+	b.keep(s)
+	b.last = s.pos
+	if b.current[s.Name] = b.resolve(s.Name, counting); s.Name == "" {
 		b.refresh()
 	}
 }
 
 func (b *rulebook) refresh() {
 	for predicate := range b.changes {
-		b.current[predicate] = b.resolve(predicate, every)
+		b.current[predicate] = b.resolve(predicate, counting)
 	}
 }
 
@@ -172,7 +179,7 @@ func (p *Policy) Binding(ns, predicate string, pos int) *Rules {
 	if b == nil || pos > b.last {
 		return p.Rules(ns, predicate)
 	}
-	return b.resolve(predicate, func(s *setting[Rules]) bool { return !s.saw(pos) })
+	return b.resolve(predicate, func(s *setting[Rules]) bool { return !s.saw(pos) && s.counts() })
 }
 
 // Plain reports whether ns has never had rules, and is eventual.

@@ -25,18 +25,18 @@ type setting[V any] struct {
 // settings are the changes to one thing, void ones too, in order of arrival.
 type settings[V any] []*setting[V]
 
-// latest returns the last value among the changes that count and that keep picks.
+// latest returns the last value among the changes that keep picks.
 func (list settings[V]) latest(keep func(*setting[V]) bool) (V, bool) {
 	var last lww.Register[V]
 	for _, s := range slices.Backward(list) { // The last to arrive is most often the latest.
-		if _, found := last.Get(); (!found || s.At.Compare(last.Stamp()) >= 0) && s.counts() && keep(s) {
+		if _, found := last.Get(); (!found || s.At.Compare(last.Stamp()) >= 0) && keep(s) {
 			last.Set(s.Value, s.At, s.id.String())
 		}
 	}
 	return last.Get()
 }
 
-func every[V any](*setting[V]) bool { return true }
+func counting[V any](s *setting[V]) bool { return s.counts() }
 
 // next returns the change that sets value after all of list.
 func (list settings[V]) next(name string, value V, now hlc.Timestamp) change[V] {

@@ -30,7 +30,7 @@ func (p *Policy) setTrust(ns string, s *setting[*crdt.Weight]) {
 }
 
 func (t trust) refreshed() trust {
-	t.current, _ = t.changes.latest(every)
+	t.current, _ = t.changes.latest(counting)
 	return t
 }
 

@@ -64,18 +64,28 @@ func (a *Agent) rows(ctx context.Context, ns string, f crdt.Filter, page replica
 		return rows, ordered, err
 	}
 	page.Strict = &a.actor
-	for err = p.replica.Authorize(caller, acl.Read, ns); err == nil; {
-		if err = p.order(ctx, &quorum.Call{Read: &quorum.Read{By: a.actor, Namespace: ns, Subject: f.Subject}}); err != nil {
-			break
-		}
-		// A lease may have been given out in between.
-		if rows, err = p.replica.Rows(caller, ns, f, page); errors.Is(err, acl.ErrLeased) {
-			err = nil
-			continue
-		}
-		break
-	}
+	err = a.inOrder(ctx, ns, f.Subject, func() (err error) {
+		rows, err = p.replica.Rows(caller, ns, f, page)
+		return err
+	})
 	return rows, false, err
+}
+
+// inOrder calls read once this peer has all that was committed in ns before, and no
+// lease stands in the way. If read finds that one has been given out in between,
+// it starts again. An empty subject means all of them.
+func (a *Agent) inOrder(ctx context.Context, ns, subject string, read func() error) error {
+	if err := a.peer.replica.Authorize(a.actor.Caller(), acl.Read, ns); err != nil {
+		return err
+	}
+	for {
+		if err := a.peer.order(ctx, &quorum.Call{Read: &quorum.Read{By: a.actor, Namespace: ns, Subject: subject}}); err != nil {
+			return err
+		}
+		if err := read(); !errors.Is(err, acl.ErrLeased) {
+			return err
+		}
+	}
 }
 
 // The pause between tries of Update is random, up to a bound that doubles.

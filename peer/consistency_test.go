@@ -373,3 +373,29 @@ func TestLeasesAreGivenInTurnAndRunOut(t *testing.T) {
 	check(next.Release(ctx))
 	expect(t, a, "rooms", "1 guest booked", "2 guest elsewhere")
 }
+
+func TestSearchOfOneOrderedNamespaceIsHeldLikeAnyRead(t *testing.T) {
+	t.Parallel()
+	ctx, first := within(t), open(t, t.TempDir())
+	admin := must(first.Agent(""))
+	away, guest := join(t, first, "guest", everything, peer.WithoutGossip())
+	check(admin.SetConsistency(ctx, "rooms", acl.Locked))
+	converge(t, first, away)
+	lease := must(admin.Lock(ctx, "rooms", "1", time.Hour))
+	must(lease.Write(ctx, "rooms", fact("1", "guest", "pencilled")))
+	converge(t, first, away)
+
+	short, cancel := context.WithTimeout(ctx, 500*time.Millisecond)
+	defer cancel()
+	if rows, err := guest.Read(short, "rooms", "pencilled"); !errors.Is(err, context.DeadlineExceeded) {
+		t.Fatalf("a read under another's lease got %v, %v", rows, err)
+	}
+	if found := must(guest.Search(ctx, peer.SearchQuery{Text: "pencilled"})); !found.Stale || len(found.Facts) != 1 {
+		t.Errorf("a search of every namespace is %+v", found)
+	}
+	must(lease.Write(ctx, "rooms", fact("1", "guest", "booked")))
+	check(lease.Release(ctx))
+	if found := must(guest.Search(ctx, peer.SearchQuery{Text: "booked", Namespace: "rooms"})); found.Stale || len(found.Facts) != 1 {
+		t.Errorf("a search straight after the write is %+v", found)
+	}
+}

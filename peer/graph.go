@@ -106,6 +106,8 @@ type Centrality struct {
 	Truncated bool `json:"truncated,omitempty"`
 	// Incomplete is as in FactPage.
 	Incomplete bool `json:"incomplete,omitempty"`
+	// Stale is as in Found.
+	Stale bool `json:"possibly_stale,omitempty"`
 }
 
 // Central ranks nodes by PageRank over the stated facts, of one predicate unless
@@ -119,7 +121,7 @@ func (a *Agent) Central(ctx context.Context, predicate string, s Scope) (Central
 	if err != nil {
 		return Centrality{}, err
 	}
-	return Centrality{outline.Central(s.Limit), outline.Truncated, g.Incomplete}, nil
+	return Centrality{outline.Central(s.Limit), outline.Truncated, g.Incomplete, g.Stale}, nil
 }
 
 type exploration func(search.Reader, search.Bounds) Subgraph
@@ -131,8 +133,8 @@ func (a *Agent) explore(ctx context.Context, s Scope, parts search.Parts, usualD
 		if err = cmp.Or(invalid, err); err != nil {
 			return g, err
 		}
-		incomplete, err := a.consult(ctx, s.Namespace, nil, parts, func(r search.Reader) { g = run(r, b) })
-		g.Incomplete = incomplete
+		lacks, err := a.consult(ctx, s.Namespace, nil, parts, func(r search.Reader) { g = run(r, b) })
+		g.Incomplete, g.Stale = lacks.incomplete, lacks.stale
 		return g, err
 	})
 }

@@ -32,6 +32,10 @@ type keys struct {
 	Agents      []hostedAgent               `json:"agents"`
 	Invitations map[delta.ID]acl.Invitation `json:"invitations,omitempty"`
 	Tokens      map[string]tokenRecord      `json:"tokens,omitempty"`
+
+	// seat is the first voter's key, in the run that founds the network. It is kept
+	// with the log, so that no copy of this file can start a second group.
+	seat *acl.Identity
 }
 
 type hostedAgent struct {
@@ -182,12 +186,13 @@ func (h *home) found(o *options) (*keys, error) {
 	if err != nil {
 		return nil, err
 	}
-	admin := newSecret()
-	network, credential, err := acl.Found(founder, admin.Key(), o.name, hlc.At(o.now()))
+	admin, seat := newSecret(), newSecret()
+	network, credential, err := acl.Found(founder, admin.Key(), seat.Key(), o.name, hlc.At(o.now()))
 	if err != nil {
 		return nil, err
 	}
 	k := newKeys(network)
+	k.seat = seat.Identity
 	k.Agents = []hostedAgent{{Name: o.name, Key: admin, Credential: credential, Granted: true}}
 	return k, h.save(keysFile, k)
 }

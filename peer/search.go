@@ -55,6 +55,9 @@ type Found struct {
 	TextOnly bool `json:"text_only,omitempty"`
 	// Incomplete is as in FactPage.
 	Incomplete bool `json:"incomplete,omitempty"`
+	// Stale is true if a pattern took in an optimistic or locked namespace, which is
+	// then read as this peer has it. One that is named alone is read as by Get.
+	Stale bool `json:"possibly_stale,omitempty"`
 }
 
 const (
@@ -75,7 +78,8 @@ func (a *Agent) Search(ctx context.Context, q SearchQuery) (Found, error) {
 		if q.Vector == nil && !q.WordsOnly {
 			query.Vector, found.TextOnly = a.peer.embedQuery(ctx, q.Text)
 		}
-		found.Incomplete, err = a.consult(ctx, q.Namespace, q.Skip, query.In, func(r search.Reader) { found.Facts = r.Search(query) })
+		lacks, err := a.consult(ctx, q.Namespace, q.Skip, query.In, func(r search.Reader) { found.Facts = r.Search(query) })
+		found.Incomplete, found.Stale = lacks.incomplete, lacks.stale
 		return found, err
 	})
 }
@@ -126,25 +130,42 @@ func (a *Agent) Read(ctx context.Context, ns, query string) (rows []crdt.Row, _ 
 	return rows, err
 }
 
+// caveats are the reasons why a read may have missed some writes.
+type caveats struct{ incomplete, stale bool }
+
 // consult calls read with the indexes of the namespaces that match pattern and
 // that the agent may read. Indexes that are far behind catch up in steps, with
 // writers let in between. The steps grow, so that writers cannot outrun them.
-func (a *Agent) consult(ctx context.Context, pattern string, skip func(string) bool, parts search.Parts, read func(search.Reader)) (incomplete bool, _ error) {
+func (a *Agent) consult(ctx context.Context, pattern string, skip func(string) bool, parts search.Parts, read func(search.Reader)) (c caveats, _ error) {
 	scope, err := acl.ParsePattern("namespace", cmp.Or(pattern, "*"))
-	for budget, done := 2048, false; err == nil && !done; budget += budget / 128 {
-		if err := ctx.Err(); err != nil {
-			return false, err
-		}
-		err = a.peer.replica.Consult(a.actor.Caller(), scope, func(spaces []replica.Readable) {
-			var sources []search.Source
-			incomplete = false
-			for _, s := range spaces {
-				if incomplete = incomplete || s.Incomplete; s.Facts != nil && (skip == nil || !skip(s.Facts.Namespace())) {
-					sources = append(sources, search.Source{Facts: s.Facts, View: s.View, Rules: s.Rules})
-				}
-			}
-			done = a.peer.indexes.Use(sources, parts, budget, read)
-		})
+	if err != nil {
+		return c, err
 	}
-	return incomplete, err
+	var strict *replica.Actor
+	catchUp := func() (err error) {
+		for budget, done := 2048, false; err == nil && !done; budget += budget / 128 {
+			if err := ctx.Err(); err != nil {
+				return err
+			}
+			err = a.peer.replica.Consult(a.actor.Caller(), scope, strict, func(spaces []replica.Readable) {
+				var sources []search.Source
+				c = caveats{}
+				for _, s := range spaces {
+					if c.incomplete = c.incomplete || s.Incomplete; s.Facts != nil && (skip == nil || !skip(s.Facts.Namespace())) {
+						sources = append(sources, search.Source{Facts: s.Facts, View: s.View, Rules: s.Rules})
+						c.stale = c.stale || s.Ordered && strict == nil
+					}
+				}
+				done = a.peer.indexes.Use(sources, parts, budget, read)
+			})
+		}
+		return err
+	}
+	if ns := string(scope); scope.Exact() && a.peer.replica.Consistency(ns) != acl.Eventual {
+		strict = &a.actor
+		err = a.inOrder(ctx, ns, "", catchUp)
+	} else {
+		err = catchUp()
+	}
+	return c, err
 }

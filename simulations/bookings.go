@@ -20,6 +20,7 @@ var bookingMoves = []weighted{
 	{1, func(c *chaos) Step { p := c.peer(); return c.until(Disk{Peer: p, Errors: 0.3}, Disk{Peer: p}) }},
 	{1, func(c *chaos) Step { return Clock{c.peer(), pick(c, -time.Hour, 2*time.Second, 70*year)} }},
 	{1, func(c *chaos) Step { p := c.peer(); return c.until(Backup{p}, Restore{p}) }},
+	{1, func(c *chaos) Step { return Recover{c.peer()} }},
 	{4, func(*chaos) Step { return Wait{1500 * time.Millisecond} }},
 }
 

@@ -150,9 +150,8 @@ func (r *run) skip(what string) {
 	}
 }
 
-// finish ends every fault but the clocks', waits for the peers to converge, and
-// has the checkers look at the outcome.
-func (r *run) finish() {
+// mend ends every fault but the clocks'.
+func (r *run) mend() {
 	r.heal()
 	for p := range r.Peers {
 		if r.world != nil {
@@ -163,6 +162,12 @@ func (r *run) finish() {
 			r.fail(convergence, fmt.Errorf("%s does not start on a working disk: %w", r.Peers[p], err))
 		}
 	}
+}
+
+// finish mends, waits for the peers to converge, and has the checkers look at
+// the outcome.
+func (r *run) finish() {
+	r.mend()
 	r.fault("the steps are over, and every fault ends")
 	c, ok := r.converge(r.lastDue())
 	if ok && r.governed { // Admins mend the grants of roles once policy has been still for a while.

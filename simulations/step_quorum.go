@@ -71,6 +71,31 @@ func (s Depose) apply(r *run) {
 	}
 }
 
+// Recover has the founder key make a peer the only voter. As an operator would, it
+// first ends every fault and lets the peer catch up, so that no write may be lost.
+type Recover struct {
+	Peer string `yaml:"peer"`
+}
+
+func (s Recover) check(c *cast) error { return c.checkPeers("peer", s.Peer) }
+
+func (s Recover) apply(r *run) {
+	r.awaitCalls()
+	r.mend()
+	r.fault("every fault ends")
+	if _, ok := r.converge(r.lastDue()); !ok {
+		return
+	}
+	r.ordered.open++
+	r.machine(s.Peer).Recover(func(err error) {
+		r.ordered.open--
+		r.say("the founder key makes %s the only voter%s", s.Peer, but(err))
+	})
+	r.awaitCalls()
+	r.ordered.forgetful = nil // They had seats in a group that is gone.
+	r.converge(0)
+}
+
 // Careless makes a peer leave the precondition out of the writes that it sends to
 // the leader. It shows what the check for linearizability catches.
 type Careless struct {

@@ -70,6 +70,7 @@ var stepKinds = []stepKind{
 	{word: "call", zero: Call{}, virtual: true},
 	{word: "voter", zero: Voter{}, virtual: true},
 	{word: "depose", zero: Depose{}, virtual: true},
+	{word: "recover", zero: Recover{}, virtual: true},
 	{word: "careless", zero: Careless{}, virtual: true},
 	{word: "wipe", zero: Wipe{}, virtual: true},
 }

@@ -234,10 +234,14 @@ func getCommand(a *app) *cobra.Command {
 	return cmd
 }
 
-func (a *app) printFacts(page peer.FactPage) {
-	if page.Stale {
-		a.warn("this is the peer's own copy, and later writes may be missing")
+func (a *app) warnIfStale(stale bool) {
+	if stale {
+		a.warn("an optimistic or locked namespace was read from the peer's own copy, and later writes may be missing")
 	}
+}
+
+func (a *app) printFacts(page peer.FactPage) {
+	a.warnIfStale(page.Stale)
 	if page.Incomplete {
 		a.warn("some writes are not shown yet: the namespace awaits a content key from a peer that reads it")
 	}

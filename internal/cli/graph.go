@@ -103,7 +103,8 @@ func (a *app) printCentral(c peer.Centrality) {
 	for _, n := range c.Nodes {
 		rows = append(rows, []string{rounded(n.Rank), strconv.Itoa(n.In), strconv.Itoa(n.Out), n.Name})
 	}
-	if a.results(rows, false, c.Incomplete); c.Truncated {
+	a.results(rows, false, c.Incomplete)
+	if a.warnIfStale(c.Stale); c.Truncated {
 		a.warn("only part of the graph was counted: narrow it with --namespace or --predicate")
 	}
 }
@@ -125,6 +126,7 @@ func (a *app) printEdges(g peer.Subgraph) {
 		rows = append(rows, []string{e.Subject, e.Predicate, e.Object, rounded(e.Confidence), strconv.Itoa(e.Support), e.Namespace, how})
 	}
 	a.results(rows, false, g.Incomplete)
+	a.warnIfStale(g.Stale)
 }
 
 // drawing is the lines of a format, with a node's number and label, or with an

@@ -36,6 +36,7 @@ func searchCommand(a *app) *cobra.Command {
 					rows = append(rows, []string{rounded(hit.Score), hit.Namespace, hit.Subject, hit.Predicate, hit.Object})
 				}
 				a.results(rows, found.TextOnly, found.Incomplete)
+				a.warnIfStale(found.Stale)
 			})
 		},
 	}

@@ -46,7 +46,7 @@ func newTarget(t testing.TB) *target {
 	now := func() time.Time { return time.Unix(1_800_000_000, 0) }
 	founder, _ := acl.NewIdentity(random)
 	admin, _ := acl.NewIdentity(random)
-	network, credential, err := acl.Found(founder, admin.Key(), "admin", hlc.At(now()))
+	network, credential, err := acl.Found(founder, admin.Key(), delta.Author{}, "admin", hlc.At(now()))
 	check(err)
 	r, err := replica.Open(t.Context(), replica.Config{
 		Network: network, Store: datastore.NewMapDatastore(), Agents: []*acl.Identity{admin},

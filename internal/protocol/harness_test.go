@@ -99,7 +99,7 @@ func check(err error) {
 func newNetwork(t *testing.T) *network {
 	w := &network{t: t, random: rand.NewChaCha8([32]byte{})}
 	founder, admin := w.identity(), w.identity()
-	id, credential, err := acl.Found(founder, admin.Key(), "admin", hlc.At(epoch))
+	id, credential, err := acl.Found(founder, admin.Key(), delta.Author{}, "admin", hlc.At(epoch))
 	check(err)
 	w.id, w.founder = id, founder
 	w.admin = w.open("admin", admin)

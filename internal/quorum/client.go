@@ -208,7 +208,7 @@ func (n *Node) land() {
 	for _, f := range slices.Clone(n.flights) {
 		// The tip is read first: a commit that it does not include is not missed.
 		tip := r.Tip()
-		deposed := tip == nil || tip.By.Key != f.At.By.Key
+		deposed := tip.By.Key != f.At.By.Key
 		if deposed || r.Committed(f.ID()) || f.refusal != nil && r.Holds(f.refusal.Tip) {
 			n.settle(f, tip)
 		}
@@ -234,9 +234,7 @@ func (n *Node) settle(f *flight, tip *acl.Step) {
 			c.Write.Alone = true // so that a contended slot holds up no other
 		}
 	}
-	if tip != nil {
-		n.hear(tip)
-	}
+	n.hear(tip)
 	for _, c := range n.calls {
 		if c.blocked == nil && c.flight == nil && (c.Motion == nil || c.Motion.Seat == nil) {
 			c.deadline = n.ticks + ticksIn(limits.QuorumWait)

@@ -61,6 +61,8 @@ type recent struct {
 
 func (r *recent) last(b acl.Blind) uint64 { return max(r.older[b], r.newer[b], r.horizon) }
 
+func (r *recent) has(b acl.Blind) bool { return r.older[b]|r.newer[b] != 0 }
+
 // age forgets the older half if it is time. No commit may be in flight.
 func (r *recent) age(now uint64) {
 	if len(r.newer) >= limits.RecentSlots {
@@ -205,14 +207,15 @@ func confChange(before, after []acl.Seat) *raftpb.ConfChange {
 // or refuses it; or says that it has to wait.
 //
 // A refusal is final. Only the voter that signed a proposal's base ever judges
-// it, since the horizon of any other is later, and that voter counts the refusal
-// as a write to something that the proposal touches.
+// it, since the horizon of any other is later, and that voter remembers each delta
+// that it has judged.
 func (v *voter) judge(p *proposal, tip *acl.Step) (after []acl.Seat, wait bool) {
 	g, r, d := v.reign, v.cfg.Replica, p.Delta()
 	if r.Committed(d.ID) {
 		return nil, false
 	}
-	touches := append(slices.Clip(p.Propose.Touches), acl.Blind(d.ID[:]))
+	self := acl.Blind(d.ID[:])
+	touches := append(slices.Clip(p.Propose.Touches), self)
 	written := uint64(0)
 	for _, b := range touches {
 		written = max(written, g.last(b))
@@ -228,15 +231,15 @@ func (v *voter) judge(p *proposal, tip *acl.Step) (after []acl.Seat, wait bool) 
 	switch base := r.Step(p.Propose.Base); {
 	case base == nil || written > base.Seq || !v.seat.is(*base.By):
 	case r.Holds(d.ID): // It is void, and any member could send it with another precondition.
-	case err == nil:
+	case err == nil && !g.has(self):
 		for _, b := range touches {
 			g.newer[b] = tip.Seq + 1
 		}
 		return after, false
-	case base == tip:
+	case err != nil && base == tip:
 		no.Reason = err.Error() // The writer could not find it out for itself.
 	}
-	g.newer[acl.Blind(d.ID[:])] = tip.Seq
+	g.newer[self] = tip.Seq
 	v.send(p.from, &message{Refusal: no})
 	return nil, false
 }

@@ -47,7 +47,7 @@ type Node struct {
 
 	ticks int
 	client
-	seat  *seat  // nil unless it has been asked to vote
+	seat  *seat  // nil unless it founded the network, or has been asked to vote
 	voter *voter // nil unless it votes
 }
 
@@ -67,10 +67,13 @@ func Open(ctx context.Context, cfg Config) (*Node, error) {
 	if err != nil {
 		return nil, fmt.Errorf("read this voter's seat: %w", err)
 	}
-	n.engaged.Store(n.seat != nil)
+	n.engaged.Store(n.sits())
 	cfg.Links.Carry(n)
 	return n, nil
 }
+
+// sits reports whether it has a seat, other than one that waits for the first group.
+func (n *Node) sits() bool { return n.seat != nil && n.cfg.Replica.Tip() != nil }
 
 func (n *Node) enqueue(add func(*inbox)) {
 	n.mu.Lock()
@@ -153,7 +156,7 @@ func (n *Node) Work() {
 
 	n.mu.Lock()
 	defer n.mu.Unlock()
-	n.engaged.Store(n.seat != nil || len(n.calls)+len(n.inbox.calls) > 0)
+	n.engaged.Store(n.sits() || len(n.calls)+len(n.inbox.calls) > 0)
 }
 
 func (n *Node) handle(m *message) {
@@ -167,8 +170,8 @@ func (n *Node) handle(m *message) {
 	case m.Enlisted != nil:
 		n.onEnlisted(m.from, *m.Enlisted)
 	case m.Open:
-		if n.cfg.Replica.Opens() {
-			if err := n.install(nil); err != nil {
+		if n.seat != nil && n.cfg.Replica.Opens(n.seat.id.Key()) {
+			if err := n.install(n.seat.id); err != nil {
 				n.cfg.Logger.Error("the group of voters could not be started", "error", err)
 			}
 		}
@@ -217,12 +220,17 @@ func (n *Node) attend() {
 	}
 }
 
-// install starts a group with this peer as its only voter.
-func (n *Node) install(founder *acl.Identity) error {
+// replaceGroup has the founder key install a group on a new seat.
+func (n *Node) replaceGroup(founder *acl.Identity) error {
 	if err := n.takeSeat(); err != nil {
 		return err
 	}
-	err := n.cfg.Replica.Install(founder, acl.Seat{Peer: n.cfg.Self, Key: n.seat.id.Key()})
+	return n.install(founder)
+}
+
+// install starts a group with this peer as its only voter.
+func (n *Node) install(by *acl.Identity) error {
+	err := n.cfg.Replica.Install(by, acl.Seat{Peer: n.cfg.Self, Key: n.seat.id.Key()})
 	n.spreadUnsent()
 	n.attend()
 	return err

@@ -36,7 +36,9 @@ func newSoleVoter(t *testing.T) soleVoter {
 	check(err)
 	admin, err := acl.NewIdentity(rand.Reader)
 	check(err)
-	network, credential, err := acl.Found(founder, admin.Key(), "admin", hlc.At(time.Now()))
+	seat, err := acl.NewIdentity(rand.Reader)
+	check(err)
+	network, credential, err := acl.Found(founder, admin.Key(), seat.Key(), "admin", hlc.At(time.Now()))
 	check(err)
 	logger, by := slog.New(slog.DiscardHandler), replica.Actor{Identity: admin}
 	r, err := replica.Open(t.Context(), replica.Config{
@@ -45,6 +47,7 @@ func newSoleVoter(t *testing.T) soleVoter {
 	})
 	check(err)
 	check(r.Adopt(credential))
+	check(Reserve(r, seat))
 	store := func(o *replica.Offer, _ bool) { r.Commit(nil, []*replica.Offer{o}) }
 	n, err := Open(t.Context(), Config{
 		Self: "leader", Replica: r, Links: protocol.New(protocol.Config{}),
@@ -101,5 +104,20 @@ func TestAVoidDeltaFromTheLogCannotBeProposedAgain(t *testing.T) {
 	n.work()
 	if r.Committed(lost.ID()) {
 		t.Error("a member with no rights had a second booking of the room committed")
+	}
+}
+
+func TestARefusedDeltaStaysRefused(t *testing.T) {
+	n := newSoleVoter(t)
+	r := n.cfg.Replica
+	drafts, _ := r.Propose([]*replica.Write{n.book("first")})
+	refused := drafts[0].Proposal
+	refused.Lease = 7
+	for _, p := range []*replica.Proposal{&refused, &drafts[0].Proposal} {
+		n.Receive("writer", wire.Marshal(&message{Propose: p}))
+		n.work()
+	}
+	if r.Committed(drafts[0].ID()) {
+		t.Error("a delta was committed after its writer was told that it never would be")
 	}
 }

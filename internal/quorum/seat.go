@@ -56,12 +56,17 @@ func (n *Node) takeSeat() error {
 	if err != nil {
 		return err
 	}
-	s := &seat{record: record{Seed: id.Seed()}, id: id}
-	if err := n.cfg.Replica.SaveSeat(wire.Marshal(s.record)); err != nil {
+	if err := Reserve(n.cfg.Replica, id); err != nil {
 		return err
 	}
-	n.seat, n.voter = s, nil
+	n.seat, n.voter = &seat{record: record{Seed: id.Seed()}, id: id}, nil
 	return nil
+}
+
+// Reserve stores a seat that has never voted, for the next Open. A network's first
+// peer does so with the key that genesis names, and must keep that nowhere else.
+func Reserve(r *replica.Replica, key *acl.Identity) error {
+	return r.SaveSeat(wire.Marshal(record{Seed: key.Seed()}))
 }
 
 // vacate destroys the seat. If the disk fails, the next round of work tries again.

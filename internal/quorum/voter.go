@@ -1,7 +1,6 @@
 package quorum
 
 import (
-	"cmp"
 	"errors"
 	"io"
 	"log"
@@ -43,7 +42,6 @@ type voter struct {
 	*Node
 	raft  *raft.RawNode
 	store *raft.MemoryStorage
-	first *acl.Step
 	// peers names every voter that it has known of.
 	peers   map[uint64]string
 	applied uint64
@@ -62,7 +60,7 @@ type voter struct {
 }
 
 func newVoter(n *Node, tip *acl.Step) *voter {
-	v := &voter{Node: n, first: tip, store: n.seat.storage(tip), peers: map[uint64]string{}, applied: tip.Index, last: tip.ID}
+	v := &voter{Node: n, store: n.seat.storage(tip), peers: map[uint64]string{}, applied: tip.Index, last: tip.ID}
 	// NewRawNode panics at a bad Config, and returns no error.
 	v.raft, _ = raft.NewRawNode(&raft.Config{
 		ID: raftID(n.seat.id.Key()), Storage: v.store, Applied: tip.Index, Logger: quiet,
@@ -73,9 +71,7 @@ func newVoter(n *Node, tip *acl.Step) *voter {
 	return v
 }
 
-// tip is that of the ledger. If the group has just become void, the voter ends its
-// round of work with the step that it began at.
-func (v *voter) tip() *acl.Step { return cmp.Or(v.cfg.Replica.Tip(), v.first) }
+func (v *voter) tip() *acl.Step { return v.cfg.Replica.Tip() }
 
 func (v *voter) meet(step *acl.Step) {
 	for _, s := range step.Voters {

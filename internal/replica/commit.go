@@ -64,6 +64,8 @@ type group struct {
 	holed    bool
 	// heads are those that the next local delta names as its parents.
 	heads []delta.ID
+	// base, unless nil, is a step of the ledger that they name too.
+	base *acl.Step
 	// own has the writes in each local delta.
 	own map[delta.ID][]*Write
 }
@@ -186,8 +188,14 @@ func (r *Replica) sign(g *group, by *acl.Identity, h delta.Header, ops []delta.O
 	}
 	h.Network = r.cfg.Network
 	for {
-		last := len(g.heads) <= limits.Parents
-		h.Parents, h.Stamp = g.heads[:min(len(g.heads), limits.Parents)], r.clock.Now()
+		const room = limits.Parents - 1
+		last := len(g.heads) <= room
+		h.Parents, h.Stamp = g.heads[:min(len(g.heads), room)], r.clock.Now()
+		if g.base != nil {
+			if at, named := slices.BinarySearchFunc(h.Parents, g.base.ID, delta.ID.Compare); !named {
+				h.Parents = slices.Insert(slices.Clip(h.Parents), at, g.base.ID)
+			}
+		}
 		content, answers := ops, writes
 		if !last { // Too many heads to name: merge some with an empty delta.
 			content, answers = nil, nil

@@ -21,6 +21,8 @@ type space struct {
 	backlog []*eventlog.Entry
 	// locked has the deltas that wait for each missing key.
 	locked map[delta.ID][]*eventlog.Entry
+	// written is true once any sealed delta has arrived.
+	written bool
 	// err is why the backlog could not be read. It closes the namespace.
 	err error
 }
@@ -33,6 +35,8 @@ func (r *Replica) facts(ns string) (*crdt.Store, error) {
 	}
 	return sp.facts, sp.err
 }
+
+func (r *Replica) written(ns string) bool { return r.spaces[ns] != nil && r.spaces[ns].written }
 
 func (r *Replica) space(ns string) *space {
 	if r.spaces[ns] == nil {
@@ -60,6 +64,7 @@ func (r *Replica) fold(record eventlog.Record, writes []*Write) {
 	}
 	r.holes.note(e, o)
 	sp := r.space(d.Namespace)
+	sp.written = true
 	switch {
 	case o.key != nil:
 		if refill {
@@ -148,7 +153,8 @@ func (r *Replica) foldPolicy(e *eventlog.Entry, d *delta.Delta) {
 	for _, key := range r.keyring.Apply(d, e.Pos) {
 		r.unlock(key)
 	}
-	for pos := 0; doubt.All && pos < e.Pos; pos++ {
+	all := doubt.All || slices.ContainsFunc(doubt.Declared, r.written)
+	for pos := 0; all && pos < e.Pos; pos++ {
 		r.rejudge(r.graph.At(pos), &doubt)
 	}
 	for _, pos := range doubt.Positions {

@@ -24,11 +24,11 @@ const ns = "facts"
 // network is replicas in memory, between which a test carries deltas by hand.
 // Its clock stands still, so stamps tie.
 type network struct {
-	t       testing.TB
-	id      delta.ID
-	random  *rand.ChaCha8
-	admin   *node
-	founder *acl.Identity
+	t             testing.TB
+	id            delta.ID
+	random        *rand.ChaCha8
+	admin         *node
+	founder, seat *acl.Identity
 }
 
 // node is a replica that hosts one agent.
@@ -55,7 +55,8 @@ func check(err error) {
 func newNetwork(t testing.TB) *network {
 	w := &network{t: t, random: rand.NewChaCha8([32]byte{})}
 	founder, admin := must(acl.NewIdentity(w.random)), must(acl.NewIdentity(w.random))
-	id, credential, err := acl.Found(founder, admin.Key(), "admin", hlc.At(now()))
+	w.seat = must(acl.NewIdentity(w.random))
+	id, credential, err := acl.Found(founder, admin.Key(), w.seat.Key(), "admin", hlc.At(now()))
 	check(err)
 	w.id, w.founder = id, founder
 	w.admin = w.open(admin)

@@ -17,15 +17,23 @@ type Readable struct {
 	Rules func() map[string]*acl.Rules
 	// Incomplete is as in Rows.
 	Incomplete bool
+	// Ordered is true unless it is eventual.
+	Ordered bool
 }
 
 // Consult calls read with the namespaces in scope that c may read, in order of
 // name. Nothing is folded until it returns, and it must keep none of them.
-func (r *Replica) Consult(c acl.Caller, scope acl.Pattern, read func([]Readable)) error {
+// strict, for a scope of one namespace, is as in Page.
+func (r *Replica) Consult(c acl.Caller, scope acl.Pattern, strict *Actor, read func([]Readable)) error {
 	r.mu.RLock()
 	defer r.mu.RUnlock()
 	if err := r.authorizeScope(c, scope); err != nil {
 		return err
+	}
+	if strict != nil {
+		if err := r.readable(*strict, string(scope), ""); err != nil {
+			return err
+		}
 	}
 	names := []string{string(scope)}
 	if !scope.Exact() {
@@ -51,7 +59,7 @@ func (r *Replica) Consult(c acl.Caller, scope acl.Pattern, read func([]Readable)
 			}
 			return byPredicate
 		}
-		readable = append(readable, Readable{facts, view, rules, r.incomplete(ns)})
+		readable = append(readable, Readable{facts, view, rules, r.incomplete(ns), r.policy.Consistency(ns) != acl.Eventual})
 	}
 	read(readable)
 	return nil

@@ -57,6 +57,9 @@ func (r *Replica) permit(m *Motion) (grant delta.OpID, err error) {
 
 // empty returns why ns is too late to declare, or nil.
 func (r *Replica) empty(ns string) error {
+	if !r.written(ns) {
+		return nil
+	}
 	for e := range r.sealed {
 		if e.Namespace == ns && r.journal.counts(e) {
 			return crdt.Invalid("consistency", "is declared before the first write, and %q has been written to: use a new namespace", ns)
@@ -65,9 +68,7 @@ func (r *Replica) empty(ns string) error {
 	return nil
 }
 
-var errNoVoters = errors.New("the group of voters has become void, since the admin that started it was removed")
-
-// Move drafts a motion, or returns acl.ErrSettled.
+// Move drafts a motion, or returns acl.ErrSettled. The network must have voters.
 func (r *Replica) Move(m *Motion) (*Draft, error) {
 	r.writing.Lock()
 	defer r.writing.Unlock()
@@ -75,14 +76,11 @@ func (r *Replica) Move(m *Motion) (*Draft, error) {
 	if err != nil {
 		return nil, err
 	}
-	if r.policy.Tip() == nil {
-		return nil, errNoVoters
-	}
 	op, touches, err := r.motionOp(m, grant)
 	if err != nil {
 		return nil, err
 	}
-	g := r.newGroup()
+	g := r.newDraftGroup()
 	d, err := r.sign(g, m.By.Identity, delta.Header{Grant: grant, Namespace: m.Namespace}, []delta.Op{op}, nil)
 	if err == nil {
 		err = r.policy.Judge(d, nil, 0)
@@ -125,16 +123,23 @@ func (r *Replica) motionOp(m *Motion, grant delta.OpID) (op delta.Op, touches []
 // ErrEarly says of a proposal that something it needs has not arrived.
 var ErrEarly = errors.New("the delta needs another that is not held")
 
+var errUnchecked = errors.New("the delta was not checked at the step that its proposal names")
+
 // Judge returns why the leader must not commit the proposal of d next, or else
 // the voters as they would be after it.
 func (r *Replica) Judge(d *delta.Delta, p *Proposal) ([]acl.Seat, error) {
 	r.mu.RLock()
 	defer r.mu.RUnlock()
-	if _, early := r.missing(d, nil); early || r.policy.Tip() == nil {
+	if _, early := r.missing(d, nil); early {
 		return nil, ErrEarly
 	}
 	if d.HasHoles() { // No follower would take it.
 		return nil, errHole
+	}
+	// A proposal is not signed, so the delta has to vouch for its base. Otherwise
+	// any member could put forward one that was never checked, or checked long ago.
+	if base := r.policy.Step(p.Base); base == nil || !slices.Contains(d.Parents, p.Base) || d.Sealed() && !r.policy.OrderedAt(d.Namespace, base) {
+		return nil, errUnchecked
 	}
 	err := r.policy.Judge(d, p.Subjects, p.Lease)
 	if err == nil && !d.Sealed() && d.Ops[0].Kind == delta.Declare {
@@ -155,29 +160,26 @@ func (r *Replica) Verify(raw []byte) (delta.Verified, error) {
 	return r.cfg.Verify(d, r.cfg.Network)
 }
 
-// Opens reports whether it falls to this peer to start the network's first group.
-func (r *Replica) Opens() bool {
-	r.writing.Lock()
-	defer r.writing.Unlock()
-	_, ok := r.keyring.Opener()
-	return ok
+// Opens reports whether it falls to the seat with that key to start the network's
+// first group.
+func (r *Replica) Opens(seat delta.Author) bool {
+	r.mu.RLock()
+	defer r.mu.RUnlock()
+	opener, due := r.policy.Opener()
+	return due && opener.Key == seat
 }
 
-// Install starts a group whose only voter is first. With no founder key it does
-// so only if Opens.
-func (r *Replica) Install(founder *acl.Identity, first acl.Seat) (err error) {
+// Install starts a group whose only voter is first. by is the founder key, or a
+// seat that Opens.
+func (r *Replica) Install(by *acl.Identity, first acl.Seat) (err error) {
 	r.writing.Lock()
 	defer r.writing.Unlock()
-	errand, ok := r.keyring.Opener()
-	if founder != nil {
-		errand.By = founder
-		errand.Grant, err = r.policy.Authorize(acl.Caller{Key: founder.Key()}, acl.Founder, "")
-		ok = err == nil
-	}
-	if !ok {
+	errand := acl.Errand{By: by, Ops: []delta.Op{r.policy.InstallOp(first)}}
+	if opener, due := r.policy.Opener(); due && opener.Key == by.Key() {
+		errand.Grant = opener.Grant
+	} else if errand.Grant, err = r.policy.Authorize(acl.Caller{Key: by.Key()}, acl.Founder, ""); err != nil {
 		return ErrNoFounder
 	}
-	errand.Ops = []delta.Op{r.policy.InstallOp(first)}
 	return r.enact(errand)
 }
 
@@ -207,7 +209,7 @@ func (r *Replica) Retired(key delta.Author) bool {
 	r.mu.RLock()
 	defer r.mu.RUnlock()
 	tip := r.policy.Tip()
-	return r.policy.Seated(key) && (tip == nil || !slices.ContainsFunc(tip.Voters, func(v acl.Seat) bool { return v.Key == key }))
+	return r.policy.Seated(key) && tip != nil && !slices.ContainsFunc(tip.Voters, func(v acl.Seat) bool { return v.Key == key })
 }
 
 // Leases returns those held or waited for in a namespace, or in all if it is empty.

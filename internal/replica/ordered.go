@@ -23,7 +23,7 @@ var ErrOrdered = errors.New("the namespace is ordered by the voters")
 // Proposal is a delta that asks for a commit.
 type Proposal struct {
 	Delta []byte `cbor:"1,keyasint"`
-	// Base is the step that it was checked at.
+	// Base is the step that it was checked at, and one of its parents.
 	Base delta.ID `cbor:"2,keyasint"`
 	// Touches is what must not have been written since: slots, and idempotency keys.
 	Touches []acl.Blind `cbor:"3,keyasint,omitempty"`
@@ -86,7 +86,7 @@ func (r *Replica) Propose(writes []*Write) (drafts []*Draft, later []*Write) {
 		}
 	}
 	for _, b := range bundled(ready) {
-		g := r.newGroup()
+		g := r.newDraftGroup()
 		err := r.seal(g, b.writes, b.ops, b.size, nil)
 		var d *Draft
 		if err == nil {
@@ -177,6 +177,13 @@ func (r *Replica) made(id crdt.ID) bool {
 	return !errors.Is(r.verdict(r.graph.Get(id.Delta)), acl.ErrUncommitted)
 }
 
+// newDraftGroup is newGroup for a delta that will be proposed.
+func (r *Replica) newDraftGroup() *group {
+	g := r.newGroup()
+	g.base = r.policy.Tip()
+	return g
+}
+
 // detach takes the last delta out of g as a draft, and stores any before it.
 func (r *Replica) detach(g *group, writes []*Write) (*Draft, error) {
 	r.signAll(g)
@@ -187,8 +194,7 @@ func (r *Replica) detach(g *group, writes []*Write) (*Draft, error) {
 	if err := r.flush(g); err != nil {
 		return nil, err
 	}
-	tip := r.policy.Tip()
-	d := &Draft{Proposal: Proposal{Delta: v.Delta().Bytes(), Base: tip.ID}, Verified: v, At: tip, Writes: writes}
+	d := &Draft{Proposal: Proposal{Delta: v.Delta().Bytes(), Base: g.base.ID}, Verified: v, At: g.base, Writes: writes}
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	r.drafts[d.ID()] = d

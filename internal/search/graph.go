@@ -42,6 +42,8 @@ type Subgraph struct {
 	Truncated bool `json:"truncated,omitempty"`
 	// Incomplete is true while some writes cannot be read yet.
 	Incomplete bool `json:"incomplete,omitempty"`
+	// Stale is true if an ordered namespace was read without its voters.
+	Stale bool `json:"possibly_stale,omitempty"`
 }
 
 // Triple is a pattern. An empty field matches anything.

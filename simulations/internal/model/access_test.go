@@ -49,7 +49,7 @@ func newHistory(seed uint64) *history {
 	for i := range byte(6) {
 		h.keys = append(h.keys, must(acl.NewIdentity(bytes.NewReader(bytes.Repeat([]byte{i}, 32)))))
 	}
-	network, credential, _ := acl.Found(h.keys[0], h.keys[1].Key(), "admin", hlc.Timestamp{})
+	network, credential, _ := acl.Found(h.keys[0], h.keys[1].Key(), delta.Author{}, "admin", hlc.Timestamp{})
 	for i, access := range []acl.Access{{Right: acl.Founder}, {Right: acl.Admin, Pattern: "*"}} {
 		h.deltas = append(h.deltas, must(delta.Decode(credential[i])))
 		h.grants = append(h.grants, held{acl.Grant{Access: access, Key: h.keys[i].Key()}, h.deltas[i].OpID(0), h.keys[i]})

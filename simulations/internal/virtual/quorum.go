@@ -113,6 +113,9 @@ func (c Caller) Move(m *replica.Motion, done func(error)) {
 	c.Peer.order(&quorum.Call{Motion: m}, done)
 }
 
+// Recover installs a group with this peer, which must be running, as its only voter.
+func (p *Peer) Recover(done func(error)) { p.order(&quorum.Call{Founder: p.world.founder}, done) }
+
 // Waits reports whether the peer has the caller's lease as waiting its turn.
 func (c Caller) Waits(ns string) bool {
 	if c.Peer.node != nil {

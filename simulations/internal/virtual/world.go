@@ -10,6 +10,7 @@ import (
 	"github.com/factmesh/factmesh/acl"
 	"github.com/factmesh/factmesh/eventlog/delta"
 	"github.com/factmesh/factmesh/hlc"
+	"github.com/factmesh/factmesh/internal/quorum"
 	"github.com/factmesh/factmesh/simulations/internal/cluster"
 )
 
@@ -64,11 +65,14 @@ func New(layout *cluster.Layout, seed uint64) (_ *World, err error) {
 	w.layEdges(layout.Late)
 
 	first := w.Peers[0]
-	admin := first.hosted[0]
-	if w.id, admin.credential, err = acl.Found(w.founder, admin.id.Key(), admin.Name, hlc.At(epoch)); err != nil {
+	admin, seat := first.hosted[0], w.newIdentity()
+	if w.id, admin.credential, err = acl.Found(w.founder, admin.id.Key(), seat.Key(), admin.Name, hlc.At(epoch)); err != nil {
 		return nil, err
 	}
-	if err := first.open(); err != nil {
+	if err = first.open(); err == nil {
+		err = quorum.Reserve(first.replica, seat)
+	}
+	if err != nil {
 		return nil, err
 	}
 	for i, p := range w.Peers {
