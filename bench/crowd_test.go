@@ -22,7 +22,7 @@ func TestCrowdScoresEachStrategy(t *testing.T) {
 	}
 	const truth = "question,truth\n1,cat\n2,dog\n3,owl\n4,elk\n"
 	got, err := run("question,worker,answer\n1,a,cat\n1,b,cat\n1,c,dog\n2,a,cat\n2,b,dog\n3,c,owl\n4,a,ox\n4,b,elk\n4,c,elk\n4,a,ox\n", truth)
-	for _, want := range []string{"vote 1.000 0.000", "lww 0.500 0.000", "manual 0.250 0.750", "latest answer: 1.000; to the earliest: 0.750; by lot: 0.875"} {
+	for _, want := range []string{"vote 1.000 0.000 0.8", "0.750 1.000 learned", "lww 0.500 0.000", "manual 0.250 0.750", "latest answer: 1.000; to the earliest: 0.750; by lot: 0.875"} {
 		if err != nil || !strings.Contains(got, want) {
 			t.Errorf("want %q in %q (%v)", want, got, err)
 		}

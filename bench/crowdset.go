@@ -79,12 +79,12 @@ func (a answer) write() crdt.Op {
 
 // load opens a peer in memory, with an agent for each source, and writes the
 // answers in order. The caller closes it.
-func (set *crowdSet) load(ctx context.Context) (p *peer.Peer, err error) {
+func (set *crowdSet) load(ctx context.Context) (p *peer.Peer, agents map[string]*peer.Agent, err error) {
 	p, err = openInMemory(ctx)
 	if err != nil {
-		return nil, err
+		return nil, nil, err
 	}
-	agents := map[string]*peer.Agent{}
+	agents = map[string]*peer.Agent{}
 	for _, a := range set.answers {
 		if agents[a.source] == nil {
 			agents[a.source], err = p.Register(ctx, fmt.Sprint("source-", len(agents)), mayWrite)
@@ -93,10 +93,10 @@ func (set *crowdSet) load(ctx context.Context) (p *peer.Peer, err error) {
 			_, err = agents[a.source].Do(ctx, namespace, a.write())
 		}
 		if err != nil {
-			return nil, errors.Join(err, p.Close())
+			return nil, nil, errors.Join(err, p.Close())
 		}
 	}
-	return p, nil
+	return p, agents, nil
 }
 
 // accuracy is the share of the questions with a known truth that read as that

@@ -49,7 +49,7 @@ func learn(ctx context.Context, args []string, out io.Writer) error {
 // holdOut returns the share of the questions outside one fold that read wrong: by
 // default, by a majority with ties settled by lot, and by what the fold taught.
 func (set *crowdSet) holdOut(ctx context.Context, fold int) (wrong [3]float64, err error) {
-	p, err := set.load(ctx)
+	p, _, err := set.load(ctx)
 	if err != nil {
 		return wrong, err
 	}
