@@ -173,11 +173,12 @@ func (s *Storage) Read(ctx context.Context, seq Seq) (Record, error) {
 	return decodeRecord(seq, value)
 }
 
-func noteKey(name string) datastore.Key { return datastore.RawKey("/n/" + name) }
+// NoteKey returns where the note of that name is kept.
+func NoteKey(name string) datastore.Key { return datastore.RawKey("/n/" + name) }
 
 // Note returns what SetNote kept under name, or nil.
 func (s *Storage) Note(ctx context.Context, name string) ([]byte, error) {
-	value, err := s.store.Get(ctx, noteKey(name))
+	value, err := s.store.Get(ctx, NoteKey(name))
 	if errors.Is(err, datastore.ErrNotFound) {
 		return nil, nil
 	}
@@ -188,11 +189,11 @@ func (s *Storage) Note(ctx context.Context, name string) ([]byte, error) {
 // value deletes it.
 func (s *Storage) SetNote(ctx context.Context, name string, value []byte) (err error) {
 	if value == nil {
-		err = s.store.Delete(ctx, noteKey(name))
+		err = s.store.Delete(ctx, NoteKey(name))
 	} else {
-		err = s.store.Put(ctx, noteKey(name), value)
+		err = s.store.Put(ctx, NoteKey(name), value)
 	}
-	return errors.Join(err, s.store.Sync(ctx, noteKey(name)))
+	return errors.Join(err, s.store.Sync(ctx, NoteKey(name)))
 }
 
 // Discard deletes a record that the graph does not use.

@@ -38,9 +38,10 @@ type Recalled struct {
 type Recollection struct {
 	// Memories are best first.
 	Memories []Recalled `json:"memories"`
-	// TextOnly and Incomplete are as in peer.Found.
+	// TextOnly, Incomplete and Stale are as in peer.Found.
 	TextOnly   bool `json:"text_only,omitempty"`
 	Incomplete bool `json:"incomplete,omitempty"`
+	Stale      bool `json:"possibly_stale,omitempty"`
 }
 
 const (
@@ -86,7 +87,7 @@ func (b *Bank) Retrieve(ctx context.Context, a *peer.Agent, q Query) (Recollecti
 	for i := range found {
 		own.recall(found[i].ID, now)
 	}
-	return Recollection{found, how.TextOnly, how.Incomplete}, nil
+	return Recollection{found, how.TextOnly, how.Incomplete, how.Stale}, nil
 }
 
 func checkTopK(k int) (int, error) {

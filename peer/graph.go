@@ -133,7 +133,7 @@ func (a *Agent) explore(ctx context.Context, s Scope, parts search.Parts, usualD
 		if err = cmp.Or(invalid, err); err != nil {
 			return g, err
 		}
-		lacks, err := a.consult(ctx, s.Namespace, nil, parts, func(r search.Reader) { g = run(r, b) })
+		lacks, err := a.consult(ctx, s.Namespace, false, nil, parts, func(r search.Reader) { g = run(r, b) })
 		g.Incomplete, g.Stale = lacks.incomplete, lacks.stale
 		return g, err
 	})

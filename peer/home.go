@@ -15,6 +15,7 @@ import (
 
 	"github.com/factmesh/factmesh/internal/diskstore"
 	"github.com/factmesh/factmesh/internal/durable"
+	"github.com/factmesh/factmesh/internal/replica"
 )
 
 // What a peer's directory holds.
@@ -72,7 +73,7 @@ func (h *home) openStore(o *options) (err error) {
 	if h.store != nil {
 		return nil
 	}
-	if h.disk, err = diskstore.Open(filepath.Join(h.dir, logDir), o.logger); err != nil {
+	if h.disk, err = diskstore.Open(filepath.Join(h.dir, logDir), o.logger, replica.SeatKey); err != nil {
 		return fmt.Errorf("open the log in %s: %w", h.dir, err)
 	}
 	h.store = h.disk

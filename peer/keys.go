@@ -16,6 +16,7 @@ import (
 	"github.com/factmesh/factmesh/eventlog"
 	"github.com/factmesh/factmesh/eventlog/delta"
 	"github.com/factmesh/factmesh/hlc"
+	"github.com/factmesh/factmesh/internal/quorum"
 )
 
 // keysFormat numbers the layout of keys.json and founder.key.
@@ -32,10 +33,6 @@ type keys struct {
 	Agents      []hostedAgent               `json:"agents"`
 	Invitations map[delta.ID]acl.Invitation `json:"invitations,omitempty"`
 	Tokens      map[string]tokenRecord      `json:"tokens,omitempty"`
-
-	// seat is the first voter's key, in the run that founds the network. It is kept
-	// with the log, so that no copy of this file can start a second group.
-	seat *acl.Identity
 }
 
 type hostedAgent struct {
@@ -172,10 +169,10 @@ func (h *home) settleKeys(ctx context.Context, k *keys, ticket *acl.Ticket, o *o
 	if o.mustExist || len(o.connect) > 0 {
 		return nil, noPeer(h.dir)
 	}
-	return h.found(o)
+	return h.found(ctx, o)
 }
 
-func (h *home) found(o *options) (*keys, error) {
+func (h *home) found(ctx context.Context, o *options) (*keys, error) {
 	// A founder key that is already here is used, never written over. A crash
 	// may have left it, or it may be the only copy of another network's.
 	founder, err := h.founder()
@@ -188,11 +185,13 @@ func (h *home) found(o *options) (*keys, error) {
 	}
 	admin, seat := newSecret(), newSecret()
 	network, credential, err := acl.Found(founder, admin.Key(), seat.Key(), o.name, hlc.At(o.now()))
+	if err == nil {
+		err = quorum.Reserve(ctx, h.store, seat.Identity)
+	}
 	if err != nil {
 		return nil, err
 	}
 	k := newKeys(network)
-	k.seat = seat.Identity
 	k.Agents = []hostedAgent{{Name: o.name, Key: admin, Credential: credential, Granted: true}}
 	return k, h.save(keysFile, k)
 }

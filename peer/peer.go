@@ -13,7 +13,6 @@ import (
 	"github.com/factmesh/factmesh/crdt"
 	"github.com/factmesh/factmesh/internal/mesh"
 	"github.com/factmesh/factmesh/internal/protocol"
-	"github.com/factmesh/factmesh/internal/quorum"
 	"github.com/factmesh/factmesh/internal/replica"
 	"github.com/factmesh/factmesh/internal/search"
 )
@@ -123,11 +122,6 @@ func (p *Peer) start(ctx context.Context, ticket *acl.Ticket) error {
 	}
 	if p.replica, err = replica.Open(ctx, cfg); err != nil {
 		return err
-	}
-	if k.seat != nil {
-		if err := quorum.Reserve(p.replica, k.seat); err != nil {
-			return err
-		}
 	}
 	for _, a := range k.Agents {
 		if a.Joining {

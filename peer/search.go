@@ -30,6 +30,8 @@ type SearchQuery struct {
 	Kinds []string
 	// Unstored are ranked with the rest, as if in a namespace with no name.
 	Unstored []crdt.Fact
+	// Local is as in Query. A pattern implies it.
+	Local bool
 	// Limit is up to 1,000, and 20 if left out.
 	Limit int
 }
@@ -55,8 +57,7 @@ type Found struct {
 	TextOnly bool `json:"text_only,omitempty"`
 	// Incomplete is as in FactPage.
 	Incomplete bool `json:"incomplete,omitempty"`
-	// Stale is true if a pattern took in an optimistic or locked namespace, which is
-	// then read as this peer has it. One that is named alone is read as by Get.
+	// Stale is as in FactPage.
 	Stale bool `json:"possibly_stale,omitempty"`
 }
 
@@ -78,7 +79,7 @@ func (a *Agent) Search(ctx context.Context, q SearchQuery) (Found, error) {
 		if q.Vector == nil && !q.WordsOnly {
 			query.Vector, found.TextOnly = a.peer.embedQuery(ctx, q.Text)
 		}
-		lacks, err := a.consult(ctx, q.Namespace, q.Skip, query.In, func(r search.Reader) { found.Facts = r.Search(query) })
+		lacks, err := a.consult(ctx, q.Namespace, q.Local, q.Skip, query.In, func(r search.Reader) { found.Facts = r.Search(query) })
 		found.Incomplete, found.Stale = lacks.incomplete, lacks.stale
 		return found, err
 	})
@@ -136,7 +137,7 @@ type caveats struct{ incomplete, stale bool }
 // consult calls read with the indexes of the namespaces that match pattern and
 // that the agent may read. Indexes that are far behind catch up in steps, with
 // writers let in between. The steps grow, so that writers cannot outrun them.
-func (a *Agent) consult(ctx context.Context, pattern string, skip func(string) bool, parts search.Parts, read func(search.Reader)) (c caveats, _ error) {
+func (a *Agent) consult(ctx context.Context, pattern string, local bool, skip func(string) bool, parts search.Parts, read func(search.Reader)) (c caveats, _ error) {
 	scope, err := acl.ParsePattern("namespace", cmp.Or(pattern, "*"))
 	if err != nil {
 		return c, err
@@ -161,7 +162,7 @@ func (a *Agent) consult(ctx context.Context, pattern string, skip func(string) b
 		}
 		return err
 	}
-	if ns := string(scope); scope.Exact() && a.peer.replica.Consistency(ns) != acl.Eventual {
+	if ns := string(scope); !local && scope.Exact() && a.peer.replica.Consistency(ns) != acl.Eventual {
 		strict = &a.actor
 		err = a.inOrder(ctx, ns, "", catchUp)
 	} else {

@@ -90,6 +90,7 @@ func memoryRetrieveCommand(a *app) *cobra.Command {
 					rows = append(rows, []string{rounded(m.Score), m.ID, string(m.Tier), m.Content})
 				}
 				a.results(rows, r.TextOnly, r.Incomplete)
+				a.warnIfStale(r.Stale)
 			})
 		},
 	}

@@ -10,6 +10,7 @@ import (
 	"log/slog"
 	"os"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -69,11 +70,11 @@ func listDamage(dir string) ([]Damage, error) {
 
 // salvage replaces a damaged store with a fresh one that holds its intact
 // values.
-func salvage(found *survey, logger *slog.Logger) error {
+func salvage(found *survey, logger *slog.Logger, perishable []datastore.Key) error {
 	dir := found.dir
 	d := Damage{Cause: found.cause, LostBytes: found.lostBytes}
 	var err error
-	if d.Salvaged, err = copyIntact(dir, logger); err == nil {
+	if d.Salvaged, err = copyIntact(dir, logger, perishable); err == nil {
 		d.SetAside, err = setAside(dir, d)
 	}
 	if err := errors.Join(err, settle(dir)); err != nil {
@@ -102,8 +103,8 @@ func setAside(dir string, d Damage) (string, error) {
 
 // copyIntact repeats every intact write of the store in dir on a new store,
 // and returns how many values that leaves. Where the last write to a key is
-// lost, the one before it stands.
-func copyIntact(dir string, logger *slog.Logger) (count int, err error) {
+// lost, the one before it stands, so the perishable keys are left out.
+func copyIntact(dir string, logger *slog.Logger, perishable []datastore.Key) (count int, err error) {
 	logs, err := listLogs(dir)
 	if err != nil {
 		return 0, err
@@ -116,11 +117,11 @@ func copyIntact(dir string, logger *slog.Logger) (count int, err error) {
 
 	ctx := context.Background()
 	repeat := func(rec record) error {
-		return to.add(ctx, change{
-			key:    datastore.NewKey(string(rec.key)),
-			value:  bytes.Clone(rec.value),
-			delete: rec.meta&metaDelete != 0,
-		})
+		key := datastore.NewKey(string(rec.key))
+		if slices.Contains(perishable, key) {
+			return nil
+		}
+		return to.add(ctx, change{key: key, value: bytes.Clone(rec.value), delete: rec.meta&metaDelete != 0})
 	}
 	for _, log := range logs {
 		if _, err := scanFile(filepath.Join(dir, logName(log)), 0, repeat); err != nil {

@@ -36,19 +36,20 @@ var _ datastore.Batching = (*Store)(nil)
 
 // Open opens the store in dir, or creates it. A damaged store is set aside and
 // salvaged, which needs room for a second copy; see [Store.Damage]. A nil
-// logger discards.
-func Open(dir string, logger *slog.Logger) (*Store, error) {
+// logger discards. The perishable keys, whose earlier values would do harm, are
+// not salvaged.
+func Open(dir string, logger *slog.Logger, perishable ...datastore.Key) (*Store, error) {
 	if logger == nil {
 		logger = slog.New(slog.DiscardHandler)
 	}
-	s, err := open(dir, logger)
+	s, err := open(dir, logger, perishable)
 	if err != nil {
 		return nil, fmt.Errorf("open store %s: %w", dir, MarkFull(err))
 	}
 	return s, nil
 }
 
-func open(dir string, logger *slog.Logger) (*Store, error) {
+func open(dir string, logger *slog.Logger, perishable []datastore.Key) (*Store, error) {
 	dir, err := filepath.Abs(dir)
 	if err != nil {
 		return nil, err
@@ -62,13 +63,13 @@ func open(dir string, logger *slog.Logger) (*Store, error) {
 	} else if !locked {
 		return nil, ErrLocked
 	}
-	if err := s.start(); err != nil {
+	if err := s.start(perishable); err != nil {
 		return nil, errors.Join(err, s.lock.Unlock())
 	}
 	return s, nil
 }
 
-func (s *Store) start() error {
+func (s *Store) start(perishable []datastore.Key) error {
 	if err := settle(s.dir); err != nil {
 		return err
 	}
@@ -80,7 +81,7 @@ func (s *Store) start() error {
 		return err
 	}
 	if found.cause != "" {
-		if err := salvage(found, s.logger); err != nil {
+		if err := salvage(found, s.logger, perishable); err != nil {
 			return fmt.Errorf("%s, and salvage failed: %w", found.cause, err)
 		}
 		return s.restart()

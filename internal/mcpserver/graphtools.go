@@ -186,7 +186,7 @@ func rankedSubjects(ctx context.Context, c call, query string) (subjects []strin
 		return nil, nil // Such a query still has its substring matches.
 	}
 	// Several facts of one entity may be among the best.
-	found, err := c.as.Search(ctx, peer.SearchQuery{Text: query, Namespace: c.namespace, Only: peer.Facts, Limit: 4 * limits.GraphHits})
+	found, err := c.as.Search(ctx, peer.SearchQuery{Text: query, Namespace: c.namespace, Only: peer.Facts, Local: true, Limit: 4 * limits.GraphHits})
 	for _, hit := range found.Facts {
 		if hit.Score >= found.Facts[0].Score/2 {
 			subjects = append(subjects, hit.Subject)

@@ -129,7 +129,7 @@ func (n *Node) noQuorum() error {
 	tip := n.cfg.Replica.Tip()
 	switch {
 	case tip == nil:
-		return fmt.Errorf("%w: the network's first peer starts the group, so connect to it; if it is gone or was restored, use `peerd voter recover`", ErrNoQuorum)
+		return fmt.Errorf("%w: the network's first peer starts the group, so connect to it; if it is gone, restored or repaired, use `peerd voter recover`", ErrNoQuorum)
 	case n.seat == nil && slices.ContainsFunc(tip.Voters, func(s acl.Seat) bool { return s.Peer == n.cfg.Self }):
 		return fmt.Errorf("%w: this peer was restored or repaired, and no longer votes; if the majority is gone for good, use `peerd voter recover`", ErrNoQuorum)
 	}

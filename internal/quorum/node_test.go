@@ -40,14 +40,14 @@ func newSoleVoter(t *testing.T) soleVoter {
 	check(err)
 	network, credential, err := acl.Found(founder, admin.Key(), seat.Key(), "admin", hlc.At(time.Now()))
 	check(err)
-	logger, by := slog.New(slog.DiscardHandler), replica.Actor{Identity: admin}
+	disk, logger, by := datastore.NewMapDatastore(), slog.New(slog.DiscardHandler), replica.Actor{Identity: admin}
 	r, err := replica.Open(t.Context(), replica.Config{
-		Network: network, Store: datastore.NewMapDatastore(), Agents: []*acl.Identity{admin},
+		Network: network, Store: disk, Agents: []*acl.Identity{admin},
 		Now: time.Now, Random: rand.Reader, Envelope: acl.HPKE{}, Logger: logger,
 	})
 	check(err)
 	check(r.Adopt(credential))
-	check(Reserve(r, seat))
+	check(Reserve(t.Context(), disk, seat))
 	store := func(o *replica.Offer, _ bool) { r.Commit(nil, []*replica.Offer{o}) }
 	n, err := Open(t.Context(), Config{
 		Self: "leader", Replica: r, Links: protocol.New(protocol.Config{}),

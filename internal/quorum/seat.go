@@ -2,8 +2,11 @@ package quorum
 
 import (
 	"bytes"
+	"context"
+	"errors"
 	"math"
 
+	"github.com/ipfs/go-datastore"
 	"go.etcd.io/raft/v3"
 	"go.etcd.io/raft/v3/raftpb"
 
@@ -56,17 +59,19 @@ func (n *Node) takeSeat() error {
 	if err != nil {
 		return err
 	}
-	if err := Reserve(n.cfg.Replica, id); err != nil {
+	s := &seat{record: record{Seed: id.Seed()}, id: id}
+	if err := n.cfg.Replica.SaveSeat(wire.Marshal(s.record)); err != nil {
 		return err
 	}
-	n.seat, n.voter = &seat{record: record{Seed: id.Seed()}, id: id}, nil
+	n.seat, n.voter = s, nil
 	return nil
 }
 
-// Reserve stores a seat that has never voted, for the next Open. A network's first
-// peer does so with the key that genesis names, and must keep that nowhere else.
-func Reserve(r *replica.Replica, key *acl.Identity) error {
-	return r.SaveSeat(wire.Marshal(record{Seed: key.Seed()}))
+// Reserve puts the seat that genesis names in the store of a network's first peer.
+// The key must be kept nowhere else, so that no copy can start a second group.
+func Reserve(ctx context.Context, store datastore.Datastore, key *acl.Identity) error {
+	err := store.Put(ctx, replica.SeatKey, wire.Marshal(record{Seed: key.Seed()}))
+	return errors.Join(err, store.Sync(ctx, replica.SeatKey))
 }
 
 // vacate destroys the seat. If the disk fails, the next round of work tries again.

@@ -10,6 +10,7 @@ import (
 
 	"github.com/factmesh/factmesh/acl"
 	"github.com/factmesh/factmesh/crdt"
+	"github.com/factmesh/factmesh/eventlog"
 	"github.com/factmesh/factmesh/eventlog/delta"
 )
 
@@ -219,19 +220,14 @@ func (r *Replica) Leases(ns string) []acl.Lease {
 	return r.policy.Leases(ns)
 }
 
-// seatNote is a voter's key and votes. A backup leaves it out.
 const seatNote = "seat"
 
-// LoadSeat returns what SaveSeat kept, or nil. After damage to the store that
-// could be an earlier state, with which a voter must not vote, so it is dropped.
-func (r *Replica) LoadSeat(ctx context.Context) ([]byte, error) {
-	state, err := r.storage.Note(ctx, seatNote)
-	if state == nil || !r.cfg.Salvaged {
-		return state, err
-	}
-	r.cfg.Logger.Error("the store was damaged, so this peer has given up its seat among the voters")
-	return nil, r.SaveSeat(nil)
-}
+// SeatKey holds a voter's key and votes. A backup leaves it out. So must the salvage
+// of a damaged store, since a voter must not vote from an earlier state.
+var SeatKey = eventlog.NoteKey(seatNote)
+
+// LoadSeat returns what SaveSeat kept, or nil.
+func (r *Replica) LoadSeat(ctx context.Context) ([]byte, error) { return r.storage.Note(ctx, seatNote) }
 
 // SaveSeat returns once state is on disk. A nil state deletes it.
 func (r *Replica) SaveSeat(state []byte) error {

@@ -126,7 +126,7 @@ func (p *Peer) Stop() error {
 // Backup implements cluster.Peer.
 func (p *Peer) Backup() error {
 	p.backup = maps.Clone(p.Disk.synced)
-	delete(p.backup, seatKey)
+	delete(p.backup, replica.SeatKey.String())
 	return nil
 }
 

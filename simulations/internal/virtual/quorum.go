@@ -13,12 +13,8 @@ import (
 	"github.com/factmesh/factmesh/internal/wire"
 )
 
-const (
-	// workTime bounds how long the quorum's work waits to be done.
-	workTime = time.Millisecond
-	// seatKey is where a voter keeps its seat, which a backup leaves out.
-	seatKey = "/n/seat"
-)
+// workTime bounds how long the quorum's work waits to be done.
+const workTime = time.Millisecond
 
 // ordering is a running peer's part in the quorum.
 type ordering struct {

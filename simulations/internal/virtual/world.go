@@ -2,6 +2,7 @@ package virtual
 
 import (
 	"container/heap"
+	"context"
 	"encoding/binary"
 	"io"
 	"math/rand/v2"
@@ -70,7 +71,7 @@ func New(layout *cluster.Layout, seed uint64) (_ *World, err error) {
 		return nil, err
 	}
 	if err = first.open(); err == nil {
-		err = quorum.Reserve(first.replica, seat)
+		err = quorum.Reserve(context.Background(), first.Disk, seat)
 	}
 	if err != nil {
 		return nil, err
