@@ -25,7 +25,7 @@ linters:
       rules:
         primitives:
           list-mode: lax
-          files: ["**/hlc/*.go", "**/lww/*.go", "**/orset/*.go", "**/internal/limits/*.go", "**/internal/wire/*.go", "**/internal/durable/*.go", "**/internal/reconcile/*.go"]
+          files: ["**/hlc/*.go", "**/lww/*.go", "**/orset/*.go", "**/internal/limits/*.go", "**/internal/wire/*.go", "**/internal/parallel/*.go", "**/internal/durable/*.go", "**/internal/reconcile/*.go"]
           deny: [{pkg: github.com/factmesh/factmesh, desc: imports point down the layers}]
           allow:
             - github.com/factmesh/factmesh/hlc
@@ -38,6 +38,7 @@ linters:
           allow:
             - github.com/factmesh/factmesh/hlc
             - github.com/factmesh/factmesh/internal/limits
+            - github.com/factmesh/factmesh/internal/parallel
             - github.com/factmesh/factmesh/internal/wire
         crdt:
           list-mode: lax
@@ -49,6 +50,7 @@ linters:
             - github.com/factmesh/factmesh/lww
             - github.com/factmesh/factmesh/orset
             - github.com/factmesh/factmesh/internal/limits
+            - github.com/factmesh/factmesh/internal/parallel
             - github.com/factmesh/factmesh/internal/wire
         acl:
           list-mode: lax
@@ -60,6 +62,7 @@ linters:
             - github.com/factmesh/factmesh/hlc
             - github.com/factmesh/factmesh/lww
             - github.com/factmesh/factmesh/internal/limits
+            - github.com/factmesh/factmesh/internal/parallel
             - github.com/factmesh/factmesh/internal/wire
         eventlog:
           list-mode: lax
@@ -80,6 +83,7 @@ linters:
             - github.com/factmesh/factmesh/eventlog
             - github.com/factmesh/factmesh/hlc
             - github.com/factmesh/factmesh/internal/limits
+            - github.com/factmesh/factmesh/internal/parallel
             - github.com/factmesh/factmesh/internal/wire
         protocol:
           list-mode: lax
@@ -91,6 +95,7 @@ linters:
             - github.com/factmesh/factmesh/acl
             - github.com/factmesh/factmesh/eventlog
             - github.com/factmesh/factmesh/internal/limits
+            - github.com/factmesh/factmesh/internal/parallel
             - github.com/factmesh/factmesh/internal/wire
         quorum:
           list-mode: lax
@@ -122,6 +127,7 @@ linters:
             - github.com/factmesh/factmesh/acl
             - github.com/factmesh/factmesh/crdt
             - github.com/factmesh/factmesh/internal/limits
+            - github.com/factmesh/factmesh/internal/parallel
         memory:
           list-mode: lax
           files: ["**/memory/*.go"]

@@ -15,6 +15,7 @@ import (
 	"filippo.io/edwards25519"
 
 	"github.com/factmesh/factmesh/eventlog/delta"
+	"github.com/factmesh/factmesh/internal/parallel"
 	"github.com/factmesh/factmesh/internal/wire"
 )
 
@@ -47,8 +48,8 @@ func (id *Identity) Sign(h delta.Header, ops []delta.Op) (delta.Verified, error)
 }
 
 // Compose is Sign but for the signature, which can be added later.
-func (id *Identity) Compose(h delta.Header, ops []delta.Op) (delta.Unsigned, error) {
-	return delta.Compose(id.key(), h, ops)
+func (id *Identity) Compose(loop parallel.Loop, h delta.Header, ops []delta.Op) (delta.Unsigned, error) {
+	return delta.Compose(loop, id.key(), h, ops)
 }
 
 // Tag returns the idempotency tag for an operation. It is keyed by the identity

@@ -26,12 +26,22 @@ func (x slotIndex) get(key Slot) *slot {
 	return x.clashes[key]
 }
 
-func (x slotIndex) add(sl *slot) {
-	if h := sl.hash(); x.byHash[h] == nil {
+// obtain is get, but adds a slot that is missing and reports that it did.
+func (x slotIndex) obtain(key Slot) (sl *slot, added bool) {
+	h := key.hash()
+	first := x.byHash[h]
+	if first != nil && first.Slot == key {
+		return first, false
+	}
+	if sl = x.clashes[key]; sl != nil {
+		return sl, false
+	}
+	if sl = newSlot(key); first == nil {
 		x.byHash[h] = sl
 	} else {
-		x.clashes[sl.Slot] = sl
+		x.clashes[key] = sl
 	}
+	return sl, true
 }
 
 func (x slotIndex) remove(sl *slot) {

@@ -8,7 +8,7 @@ import (
 func TestSlotsWithOneHashAreKeptApart(t *testing.T) {
 	x := newSlotIndex()
 	for i := 0; len(x.clashes) == 0; i++ {
-		if x.add(newSlot(Slot{strconv.Itoa(i), "p"})); i > 1e6 {
+		if x.obtain(Slot{strconv.Itoa(i), "p"}); i > 1e6 {
 			t.Fatal("a million slots and no clash")
 		}
 	}
@@ -20,7 +20,10 @@ func TestSlotsWithOneHashAreKeptApart(t *testing.T) {
 		if x.remove(first); x.get(first.Slot) != nil || x.get(key) != second {
 			t.Error("removing the first went wrong")
 		}
-		x.add(first)
+		if again, added := x.obtain(key); again != second || added {
+			t.Error("the second was added again in the first's place")
+		}
+		first, _ = x.obtain(first.Slot)
 		if x.remove(second); x.get(first.Slot) != first || x.get(key) != nil {
 			t.Error("removing the second went wrong")
 		}

@@ -5,11 +5,13 @@ import (
 	"encoding/json"
 	"math"
 	"strings"
+	"sync/atomic"
 	"time"
 	"unicode/utf8"
 
 	"github.com/factmesh/factmesh/eventlog/delta"
 	"github.com/factmesh/factmesh/internal/limits"
+	"github.com/factmesh/factmesh/internal/parallel"
 )
 
 // Op is an operation that a caller asks for. Make one with Write, Add, Remove,
@@ -125,7 +127,10 @@ type Intent struct {
 
 // Prepare checks and normalises a batch. An error in a batch of several names
 // the operation as facts[i].
-func Prepare(ops []Op) ([]Intent, error) {
+func Prepare(ops []Op) ([]Intent, error) { return PrepareIn(nil, ops) }
+
+// PrepareIn is Prepare with the work shared out by loop.
+func PrepareIn(loop parallel.Loop, ops []Op) ([]Intent, error) {
 	if len(ops) == 0 {
 		return nil, Invalid("facts", "is empty")
 	}
@@ -133,14 +138,15 @@ func Prepare(ops []Op) ([]Intent, error) {
 		return nil, err
 	}
 	intents := make([]Intent, len(ops))
-	size := 0
-	for i := range ops {
+	var size atomic.Int64
+	err := loop.Try(len(ops), func(i int) error {
 		if err := ops[i].prepare(&intents[i]); err != nil {
-			return nil, InBatch(err, i, len(ops))
+			return InBatch(err, i, len(ops))
 		}
-		if size += len(intents[i].Plaintext); size > limits.BatchBytes {
-			return nil, CheckSize("facts", size, limits.BatchBytes, "bytes or more")
-		}
+		return CheckSize("facts", int(size.Add(int64(len(intents[i].Plaintext)))), limits.BatchBytes, "bytes or more")
+	})
+	if err != nil {
+		return nil, err
 	}
 	return intents, nil
 }

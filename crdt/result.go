@@ -67,8 +67,12 @@ func (s *Store) Result(v View, id ID, c *Content) Result {
 	if s.governed(&v) {
 		return s.clerk(v).resultOf(id, c.Slot)
 	}
-	j := s.judge(&v, s.slots.get(c.Slot))
 	n := s.node(id)
+	sl := n.slot
+	if sl == nil || sl.Slot != c.Slot { // A retry of what was erased, or cannot be read.
+		sl = s.slots.get(c.Slot)
+	}
+	j := s.judge(&v, sl)
 	if n.kind != c.Kind { // A retry, under rules that have changed since the first try.
 		first := *c
 		first.Kind, c = n.kind, &first

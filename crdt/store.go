@@ -97,10 +97,8 @@ func (s *Store) Fold(id ID, c *Content, counts bool) (flipped bool) {
 		}
 		return flipped
 	}
-	sl := s.slots.get(c.Slot)
-	if sl == nil {
-		sl = newSlot(c.Slot)
-		s.slots.add(sl)
+	sl, added := s.slots.obtain(c.Slot)
+	if added {
 		s.order.add(sl)
 	}
 	late := len(sl.history) > 0 && sl.history[len(sl.history)-1].arrival > n.arrival

@@ -123,7 +123,7 @@ func (a *Agent) commit(ctx context.Context, ns string, ops []crdt.Op) (_ []crdt.
 func (a *Agent) prepare(ns string, ops []crdt.Op) (w *replica.Write, err error) {
 	w = &replica.Write{By: a.actor}
 	if w.Namespace, err = crdt.Namespace(ns); err == nil {
-		w.Intents, err = crdt.Prepare(ops)
+		w.Intents, err = crdt.PrepareIn(onEveryCore, ops)
 	}
 	return w, err
 }

@@ -66,8 +66,7 @@ func (t textOnly) mark(results []crdt.Result) {
 }
 
 // embedClaims gives a vector to each claim that lacks one. One that holds a
-// credential is not shown to the embedder. It sends no credential
-// to the embedder.
+// credential is not shown to the embedder.
 func (a *Agent) embedClaims(ctx context.Context, ns string, intents []crdt.Intent) (textOnly, error) {
 	if a.peer.opts.embedder == nil {
 		return nil, nil

@@ -2,10 +2,8 @@ package peer
 
 import (
 	"context"
-	"runtime"
 	"slices"
 	"sync"
-	"sync/atomic"
 	"time"
 
 	"github.com/factmesh/factmesh/internal/mesh"
@@ -52,7 +50,7 @@ func (p *Peer) connect(k *keys) (err error) {
 	p.node = protocol.New(protocol.Config{
 		Self: p.mesh.ID(), Replica: p.replica, Network: p.mesh, Now: p.opts.now, Logger: p.opts.logger,
 		Commit:    func(o *replica.Offer, wait bool) { p.commits.submit(nil, o, wait) },
-		Each:      each,
+		Loop:      onEveryCore,
 		Redeem:    p.honour,
 		Confirmed: p.changed.raise,
 	})
@@ -169,26 +167,6 @@ func (h handler) Gossip(peer string, data []byte) mesh.Verdict {
 		return mesh.Ignore
 	}
 	return mesh.Reject
-}
-
-// each calls f(0) to f(n-1) on every core.
-func each(n int, f func(i int)) {
-	if n == 1 {
-		f(0)
-		return
-	}
-	var next atomic.Int64
-	work := func() {
-		for i := int(next.Add(1)) - 1; i < n; i = int(next.Add(1)) - 1 {
-			f(i)
-		}
-	}
-	var workers sync.WaitGroup
-	for range min(n, runtime.GOMAXPROCS(0)) - 1 {
-		workers.Go(work)
-	}
-	work()
-	workers.Wait()
 }
 
 // ID returns the peer's libp2p ID.

@@ -112,7 +112,7 @@ func (p *Peer) start(ctx context.Context, ticket *acl.Ticket) error {
 	p.keys.Store(k)
 	cfg := replica.Config{
 		Network: k.Network, Store: p.home.store, Now: p.opts.now, Random: rand.Reader,
-		Each: each, Envelope: acl.HPKE{}, Logger: p.opts.logger, Salvaged: len(p.home.damage()) > 0, Funcs: p.opts.funcs,
+		Loop: onEveryCore, Envelope: acl.HPKE{}, Logger: p.opts.logger, Salvaged: len(p.home.damage()) > 0, Funcs: p.opts.funcs,
 	}
 	if _, err := p.home.load(refusalsFile, &cfg.Refusals); err != nil {
 		p.opts.logger.Warn("the record of refused writes is unreadable and starts afresh", "error", err)

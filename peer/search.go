@@ -86,7 +86,7 @@ func (a *Agent) Search(ctx context.Context, q SearchQuery) (Found, error) {
 }
 
 func (q *SearchQuery) check() (query search.Query, err error) {
-	query = search.Query{Each: each, Text: q.Text, In: cmp.Or(q.Only&(Facts|Memories), Facts|Memories), Kinds: q.Kinds}
+	query = search.Query{Loop: onEveryCore, Text: q.Text, In: cmp.Or(q.Only&(Facts|Memories), Facts|Memories), Kinds: q.Kinds}
 	if query.Limit, err = bounded("limit", q.Limit, searchHits, limits.PageItems); err != nil {
 		return query, err
 	}

@@ -210,7 +210,7 @@ func (c *logChecker) flush() error {
 	}
 	c.pending, c.bytes = nil, 0
 	verified, errs := make([]delta.Verified, len(records)), make([]error, len(records))
-	each(len(records), func(i int) { verified[i], errs[i] = records[i].Verify(c.network) })
+	onEveryCore(len(records), func(i int) { verified[i], errs[i] = records[i].Verify(c.network) })
 
 	var sound []delta.Verified
 	for i, record := range records {

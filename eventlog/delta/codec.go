@@ -8,6 +8,7 @@ import (
 	"math"
 
 	"github.com/factmesh/factmesh/internal/limits"
+	"github.com/factmesh/factmesh/internal/parallel"
 	"github.com/factmesh/factmesh/internal/wire"
 )
 
@@ -156,16 +157,18 @@ func readOptionalID(r *wire.Reader) (id ID) {
 
 // hashOps commits to each skeleton and to the hash of each content, so content
 // can be taken out while the signature still holds.
-func hashOps(ops []Op) (sum ID) {
-	h := sha256.New()
-	buf := make([]byte, 0, 128)
+func hashOps(loop parallel.Loop, ops []Op) ID {
+	contents := make([]ID, len(ops))
+	loop.InParts(len(ops), func(from, to int) {
+		for i := from; i < to; i++ {
+			contents[i] = ops[i].contentHash()
+		}
+	})
+	buf := make([]byte, 0, len(ops)*(minOpBytes+idSize))
 	for i := range ops {
-		content := ops[i].contentHash()
-		buf = append(appendSkeleton(buf[:0], &ops[i]), content[:]...)
-		h.Write(buf)
+		buf = append(appendSkeleton(buf, &ops[i]), contents[i][:]...)
 	}
-	h.Sum(sum[:0])
-	return sum
+	return sha256.Sum256(buf)
 }
 
 func (op *Op) contentHash() ID {

@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"github.com/factmesh/factmesh/internal/limits"
+	"github.com/factmesh/factmesh/internal/parallel"
 )
 
 // Why bytes are not a delta of this network.
@@ -34,7 +35,7 @@ func (d *Delta) Verify(network ID) (Verified, error) {
 	switch {
 	case d.IsGenesis() && d.ID != network, !d.IsGenesis() && d.Network != network:
 		return Verified{}, ErrForeign
-	case hashOps(d.Ops) != ID(d.raw[d.headerLen-idSize:]):
+	case hashOps(nil, d.Ops) != ID(d.raw[d.headerLen-idSize:]):
 		return Verified{}, fmt.Errorf("%w: its operations do not match its header", ErrForged)
 	case !ed25519.Verify(d.Author[:], signed(d.ID), d.raw[d.headerLen:][:ed25519.SignatureSize]):
 		return Verified{}, fmt.Errorf("%w: bad signature", ErrForged)
@@ -53,7 +54,7 @@ func Verify(raw []byte, network ID) (Verified, error) {
 
 // Sign makes a delta whose author is key's owner.
 func Sign(key ed25519.PrivateKey, h Header, ops []Op) (Verified, error) {
-	u, err := Compose(key, h, ops)
+	u, err := Compose(nil, key, h, ops)
 	if err != nil {
 		return Verified{}, err
 	}
@@ -69,13 +70,13 @@ type Unsigned struct {
 
 // Compose is the first half of Sign. The bytes are parsed again, so an author is
 // held to the same rules as its readers. It keeps nothing of ops.
-func Compose(key ed25519.PrivateKey, h Header, ops []Op) (Unsigned, error) {
+func Compose(loop parallel.Loop, key ed25519.PrivateKey, h Header, ops []Op) (Unsigned, error) {
 	h.Author = Author(key[ed25519.SeedSize:])
 	size := 256 + len(h.Namespace) + idSize*len(h.Parents)
 	for i := range ops {
 		size += ops[i].MaxSize()
 	}
-	raw := append(appendHeader(make([]byte, 0, size), &h, hashOps(ops)), make([]byte, ed25519.SignatureSize)...)
+	raw := append(appendHeader(make([]byte, 0, size), &h, hashOps(loop, ops)), make([]byte, ed25519.SignatureSize)...)
 	d, err := Decode(appendOps(raw, ops))
 	return Unsigned{d, key}, err
 }

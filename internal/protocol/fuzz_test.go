@@ -63,12 +63,7 @@ func newTarget(t testing.TB) *target {
 	}}
 	n.Node = protocol.New(protocol.Config{
 		Self: "self", Replica: r, Network: n, Now: now, Logger: logger,
-		Commit: func(o *replica.Offer, _ bool) { r.Commit(nil, []*replica.Offer{o}); n.Advance() },
-		Each: func(count int, f func(int)) {
-			for i := range count {
-				f(i)
-			}
-		},
+		Commit:    func(o *replica.Offer, _ bool) { r.Commit(nil, []*replica.Offer{o}); n.Advance() },
 		Redeem:    func([16]byte, delta.Author) error { return acl.ErrTicket },
 		Confirmed: func() {},
 	})

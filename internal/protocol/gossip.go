@@ -97,7 +97,7 @@ func (n *Node) wasteful(l *link) bool {
 // inspect returns those of raws that are fit to offer, in order.
 func (n *Node) inspect(from string, raws [][]byte) (*replica.Offer, Verdict) {
 	verified, errs := make([]delta.Verified, len(raws)), make([]error, len(raws))
-	n.cfg.Each(len(raws), func(i int) { verified[i], errs[i] = n.cfg.Replica.Inspect(raws[i]) })
+	n.cfg.Loop.Each(len(raws), func(i int) { verified[i], errs[i] = n.cfg.Replica.Inspect(raws[i]) })
 	offer, verdict := &replica.Offer{From: from, Deltas: verified[:0]}, Relay
 	for i, err := range errs {
 		switch {

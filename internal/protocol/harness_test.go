@@ -123,11 +123,6 @@ func (w *network) open(name string, agent *acl.Identity) *node {
 			n.replica.Commit(nil, []*replica.Offer{o})
 			n.Advance()
 		},
-		Each: func(count int, f func(int)) {
-			for i := range count {
-				f(i)
-			}
-		},
 		Redeem:    func(_ [16]byte, key delta.Author) error { return n.redeem(key) },
 		Confirmed: func() { n.confirmations++ },
 	})

@@ -9,6 +9,7 @@ import (
 
 	"github.com/factmesh/factmesh/acl"
 	"github.com/factmesh/factmesh/eventlog/delta"
+	"github.com/factmesh/factmesh/internal/parallel"
 	"github.com/factmesh/factmesh/internal/reconcile"
 	"github.com/factmesh/factmesh/internal/replica"
 	"github.com/factmesh/factmesh/internal/wire"
@@ -31,7 +32,7 @@ type Network interface {
 	Drop(peer string)
 }
 
-// Config is all that a node takes from outside. Every field is needed. The
+// Config is all that a node takes from outside. Every field but Loop is needed. The
 // functions are called with no lock held.
 type Config struct {
 	// Self is this peer's name on the Network, which authenticates names.
@@ -43,8 +44,7 @@ type Config struct {
 	// Commit passes an offer to the replica and then calls Advance. Unless wait
 	// is set, it may return first.
 	Commit func(offer *replica.Offer, wait bool)
-	// Each calls f(0) to f(n-1), in parallel if it likes.
-	Each func(n int, f func(i int))
+	Loop   parallel.Loop
 	// Redeem grants what a ticket promises to key.
 	Redeem func(secret [16]byte, key delta.Author) error
 	// Confirmed is called when Holders may have grown.

@@ -77,7 +77,7 @@ type unsigned struct {
 
 // signAll is most of the work of a commit by many agents, and uses every core.
 func (r *Replica) signAll(g *group) {
-	r.cfg.Each(len(g.unsigned), func(i int) { g.deltas[g.unsigned[i].at] = g.unsigned[i].Sign() })
+	r.cfg.Loop.Each(len(g.unsigned), func(i int) { g.deltas[g.unsigned[i].at] = g.unsigned[i].Sign() })
 	g.unsigned = nil
 }
 
@@ -142,14 +142,15 @@ func (r *Replica) flush(g *group) error {
 		g.deltas, g.heads, g.holed = nil, nil, false
 	}()
 	r.signAll(g)
-	records, err := r.storage.Append(context.Background(), g.deltas, r.cfg.Now())
+	records, ahead, err := r.store(g.deltas)
+	defer func() { clear(r.scratch.ahead); r.scratch.ahead = r.scratch.ahead[:0] }()
 	if err != nil {
 		for _, writes := range g.own {
 			fail(writes, err)
 		}
 		return err
 	}
-	r.publish(records, g.own)
+	r.publish(records, ahead, g.own)
 	for _, record := range records {
 		if s := r.stranded[record.ID]; s != nil {
 			r.unstrand(record.ID, s)
@@ -158,13 +159,40 @@ func (r *Replica) flush(g *group) error {
 	return nil
 }
 
+// store appends deltas to the log. If they hold many operations, it opens them
+// while the disk works, and returns what it has opened of each.
+func (r *Replica) store(deltas []delta.Verified) (records []eventlog.Record, ahead [][]opened, err error) {
+	const few, most = 16, 1 << 14
+	ops := 0
+	for _, v := range deltas {
+		ops += len(v.Delta().Ops)
+	}
+	ahead = make([][]opened, len(deltas))
+	r.cfg.Loop.Each(min(1+ops/few, 2), func(task int) {
+		if task == 0 {
+			records, err = r.storage.Append(context.Background(), deltas, r.cfg.Now())
+			return
+		}
+		room := slices.Grow(r.scratch.ahead, min(ops, most))[:min(ops, most)]
+		r.scratch.ahead = room
+		for i, v := range deltas {
+			d := v.Delta()
+			if o := (opener{d: d, key: r.keyring.Get(d.Namespace, d.Key)}); o.key != nil && len(d.Ops) <= len(room) {
+				ahead[i], room = room[:len(d.Ops)], room[len(d.Ops):]
+				o.contents(r.cfg.Loop, 0, ahead[i])
+			}
+		}
+	})
+	return records, ahead, err
+}
+
 // publish makes stored records visible, all at once.
-func (r *Replica) publish(records []eventlog.Record, own map[delta.ID][]*Write) {
+func (r *Replica) publish(records []eventlog.Record, ahead [][]opened, own map[delta.ID][]*Write) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	for _, record := range records {
+	for i, record := range records {
 		writes, local := own[record.ID]
-		r.fold(record, writes)
+		r.fold(record, ahead[i], writes)
 		if local {
 			r.outbox = append(r.outbox, record.Delta)
 		}
@@ -200,7 +228,7 @@ func (r *Replica) sign(g *group, by *acl.Identity, h delta.Header, ops []delta.O
 		if !last { // Too many heads to name: merge some with an empty delta.
 			content, answers = nil, nil
 		}
-		u, err := by.Compose(h, content)
+		u, err := by.Compose(r.cfg.Loop, h, content)
 		if err == nil {
 			err = r.policy.Admit(u.Delta)
 		}

@@ -69,7 +69,9 @@ func (r *Replica) seal(g *group, writes []*Write, count, size int, pending map[a
 	author, facts := first.By.Key(), r.spaces[first.Namespace].facts
 	s := &r.scratch
 	s.nonces, s.sealed, s.ops = slices.Grow(s.nonces, count*acl.NonceSize), slices.Grow(s.sealed, size), slices.Grow(s.ops, count)
-	nonces, sealed, ops := s.nonces[:count*acl.NonceSize], s.sealed, s.ops
+	s.unsealed = slices.Grow(s.unsealed, count)
+	nonces, room, ops, intents := s.nonces[:count*acl.NonceSize], s.sealed[:size], s.ops, s.unsealed
+	defer clear(intents[:count])
 	if _, err := io.ReadFull(r.cfg.Random, nonces); err != nil {
 		return fmt.Errorf("make nonces: %w", err)
 	}
@@ -86,14 +88,23 @@ func (r *Replica) seal(g *group, writes []*Write, count, size int, pending map[a
 			if w.Results[i].Repeated {
 				continue
 			}
-			in, start := &w.Intents[i], len(sealed)
-			sealed = first.key.Seal(sealed, nonces[len(ops)*acl.NonceSize:][:acl.NonceSize], in.Plaintext, &author)
-			op := delta.Op{Kind: in.Kind, Tag: w.tagOf(i), Content: sealed[start:]}
+			in := &w.Intents[i]
+			n := len(in.Plaintext) + acl.SealOverhead
+			op := delta.Op{Kind: in.Kind, Tag: w.tagOf(i), Content: room[:0:n]}
 			if index, ok := within[in.Slot]; ok {
 				op.Links = []delta.OpID{{Index: index}}
 			} else if tip, ok := pending[address{w.Namespace, in.Slot}]; ok {
 				op.Links = []delta.OpID{tip}
-			} else {
+			}
+			within[in.Slot], w.Results[i].ID.Index = uint32(len(ops)), uint32(len(ops))
+			ops, intents, room = append(ops, op), append(intents, in), room[n:]
+		}
+	}
+	r.cfg.Loop.InParts(len(ops), func(from, to int) {
+		for i := from; i < to; i++ {
+			op, in := &ops[i], intents[i]
+			op.Content = first.key.Seal(op.Content, nonces[i*acl.NonceSize:][:acl.NonceSize], in.Plaintext, &author)
+			if op.Links == nil {
 				op.Links = facts.Tips(in.Slot)
 			}
 			if target := in.Undoes(); target != nil {
@@ -101,10 +112,8 @@ func (r *Replica) seal(g *group, writes []*Write, count, size int, pending map[a
 					op.Links = slices.Insert(op.Links, at, *target)
 				}
 			}
-			within[in.Slot], w.Results[i].ID.Index = uint32(len(ops)), uint32(len(ops))
-			ops = append(ops, op)
 		}
-	}
+	})
 	h := delta.Header{Grant: first.grant, Namespace: first.Namespace, Key: first.key.ID}
 	d, err := r.sign(g, first.By.Identity, h, ops, writes)
 	if err != nil {

@@ -46,8 +46,9 @@ func (r *Replica) space(ns string) *space {
 }
 
 // fold links a stored record and applies it. writes are the local batches in it,
-// each of which is answered before the next is applied. The caller settles.
-func (r *Replica) fold(record eventlog.Record, writes []*Write) {
+// each of which is answered before the next is applied. ahead, unless nil, is its
+// operations, already opened. The caller settles.
+func (r *Replica) fold(record eventlog.Record, ahead []opened, writes []*Write) {
 	d := record.Delta
 	held := r.graph.Get(d.ID)
 	refill := held != nil
@@ -57,6 +58,9 @@ func (r *Replica) fold(record eventlog.Record, writes []*Write) {
 	e := r.graph.Link(record)
 	r.clock.Observe(d.Stamp)
 	o := r.opener(e, record)
+	if o.erased == nil { // They were opened with no regard to erasures.
+		o.ahead = ahead
+	}
 	r.journal.arrive(e, o.void == nil)
 	if !d.Sealed() {
 		r.foldPolicy(e, d)
@@ -106,25 +110,19 @@ func (r *Replica) fold(record eventlog.Record, writes []*Write) {
 	r.foldOps(sp, e, o, next, len(d.Ops))
 }
 
-type opened struct {
-	crdt.Content
-	err error
-}
-
 func (r *Replica) foldOps(sp *space, e *eventlog.Entry, o *opener, from, to int) {
 	if from == 0 {
 		delete(r.voided, e)
 	}
-	r.scratch.opened = slices.Grow(r.scratch.opened, to-from)
-	all := r.scratch.opened[:to-from]
-	defer clear(all)
-	r.inParts(len(all), func(start, end int) {
-		own := *o
-		own.scratch = nil
-		for i := start; i < end; i++ {
-			all[i].Content, all[i].err = own.content(from + i)
-		}
-	})
+	var all []opened
+	if o.ahead != nil {
+		all = o.ahead[from:to]
+	} else {
+		r.scratch.opened = slices.Grow(r.scratch.opened, to-from)
+		all = r.scratch.opened[:to-from]
+		defer clear(all)
+		o.contents(r.cfg.Loop, from, all)
+	}
 	for i := from; i < to; i++ {
 		c := &all[i-from].Content
 		if all[i-from].err != nil {

@@ -9,6 +9,7 @@ import (
 	"github.com/factmesh/factmesh/crdt"
 	"github.com/factmesh/factmesh/eventlog"
 	"github.com/factmesh/factmesh/eventlog/delta"
+	"github.com/factmesh/factmesh/internal/parallel"
 )
 
 // Why an operation cannot be read for now.
@@ -28,6 +29,13 @@ type opener struct {
 	void     error // why the whole delta is
 	erased   []bool
 	scratch  []byte
+	ahead    []opened // what contents gave, if it has been called for the whole delta
+}
+
+// opened is what content returns.
+type opened struct {
+	crdt.Content
+	err error
 }
 
 func (r *Replica) opener(e *eventlog.Entry, record eventlog.Record) *opener {
@@ -82,6 +90,17 @@ func (o *opener) content(i int) (crdt.Content, error) {
 		return c, fmt.Errorf("its content is not valid: %w", err)
 	}
 	return c, nil
+}
+
+// contents fills into with those of the operations from first on.
+func (o *opener) contents(loop parallel.Loop, first int, into []opened) {
+	loop.InParts(len(into), func(from, to int) {
+		own := *o
+		own.scratch = nil
+		for i := from; i < to; i++ {
+			into[i].Content, into[i].err = own.content(first + i)
+		}
+	})
 }
 
 // verdict returns why the operation with content c is void, or nil.

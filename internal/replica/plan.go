@@ -211,7 +211,7 @@ func (r *Replica) answer(w *Write, sp *space, view crdt.View) {
 		fail([]*Write{w}, fmt.Errorf("the write is stored and cannot be read back (%w), so %w", sp.err, ErrOutcome))
 		return
 	}
-	r.inParts(len(w.Results), func(from, to int) {
+	r.cfg.Loop.InParts(len(w.Results), func(from, to int) {
 		for i := from; i < to; i++ {
 			res := &w.Results[i]
 			repeated := res.Repeated

@@ -18,6 +18,7 @@ import (
 	"github.com/factmesh/factmesh/eventlog"
 	"github.com/factmesh/factmesh/eventlog/delta"
 	"github.com/factmesh/factmesh/hlc"
+	"github.com/factmesh/factmesh/internal/parallel"
 )
 
 // Config is all that a replica takes from outside. The fields up to Logger are
@@ -34,8 +35,7 @@ type Config struct {
 	// Salvaged makes Open verify every signature, for a store that was put
 	// together from a damaged one.
 	Salvaged bool
-	// Each calls f(0) to f(n-1), in parallel if it likes.
-	Each func(n int, f func(i int))
+	Loop     parallel.Loop
 	// Funcs are the strategies that the host program has registered.
 	Funcs map[string]crdt.StrategyFunc
 	// Refusals are what KeepRefusals last saved.
@@ -104,13 +104,6 @@ func Open(ctx context.Context, cfg Config) (*Replica, error) {
 	}
 	if cfg.Verify == nil {
 		cfg.Verify = (*delta.Delta).Verify
-	}
-	if cfg.Each == nil {
-		cfg.Each = func(n int, f func(int)) {
-			for i := range n {
-				f(i)
-			}
-		}
 	}
 	r := &Replica{
 		cfg: cfg, clock: hlc.NewClock(cfg.Now), storage: storage, policy: acl.NewPolicy(),
@@ -183,7 +176,7 @@ func (r *Replica) restore(record eventlog.Record) error {
 	if err := r.policy.Admit(record.Delta); err != nil {
 		return err
 	}
-	r.fold(record, nil)
+	r.fold(record, nil, nil)
 	return nil
 }
 
@@ -219,23 +212,14 @@ func (r *Replica) view() crdt.View {
 	return view
 }
 
-// inParts calls f for stretches that cover 0 to n, in parallel if they are many.
-func (r *Replica) inParts(n int, f func(from, to int)) {
-	const part = 128
-	if n <= part {
-		f(0, n)
-		return
-	}
-	r.cfg.Each((n+part-1)/part, func(i int) { f(i*part, min(n, (i+1)*part)) })
-}
-
 // scratch is memory that one change after another uses. Large batches would
 // otherwise spend a third of their time on the garbage.
 type scratch struct {
 	nonces, sealed []byte
 	ops            []delta.Op
 	within         map[crdt.Slot]uint32
-	opened         []opened
+	opened, ahead  []opened
+	unsealed       []*crdt.Intent
 }
 
 // consult runs f, which must only read, if c has right on ns.

@@ -6,12 +6,12 @@ import (
 
 	"github.com/factmesh/factmesh/crdt"
 	"github.com/factmesh/factmesh/internal/limits"
+	"github.com/factmesh/factmesh/internal/parallel"
 )
 
 // Query asks for the rows most like a text, a vector or both.
 type Query struct {
-	// Each, if set, calls f(0) to f(n-1) in parallel.
-	Each   func(n int, f func(i int))
+	Loop   parallel.Loop
 	Text   string
 	Vector *crdt.Vector
 	// In is Facts, Memories or both.
@@ -90,7 +90,7 @@ func (r Reader) Search(q Query) (hits []Hit) {
 			s.comparable = s.vectors[shapeOf(q.Vector)]
 			buffer := cosineBuffers.Get().(*[]float32)
 			defer cosineBuffers.Put(buffer)
-			s.nearest(new(newVector(0, q.Vector)), &byVector, buffer, q.Each)
+			s.nearest(new(newVector(0, q.Vector)), &byVector, buffer, q.Loop)
 		}
 	}
 	proposed := byWords.settle()

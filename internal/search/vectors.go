@@ -8,6 +8,7 @@ import (
 	"github.com/viterin/vek/vek32"
 
 	"github.com/factmesh/factmesh/crdt"
+	"github.com/factmesh/factmesh/internal/parallel"
 )
 
 // shape is what two vectors must share to be compared.
@@ -67,8 +68,8 @@ var cosineBuffers = sync.Pool{New: func() any { return new([]float32) }}
 
 // nearest offers best every row that has a vector like the query's, and keeps the
 // cosines in buffer.
-// One core cannot draw all that memory can give, so each shares the work out.
-func (s *shelf) nearest(query *vector, best *leaders, buffer *[]float32, each func(n int, f func(i int))) {
+// One core cannot draw all that memory can give, so loop shares the work out.
+func (s *shelf) nearest(query *vector, best *leaders, buffer *[]float32, loop parallel.Loop) {
 	const part = 4096
 	*buffer = slices.Grow(*buffer, len(s.comparable))
 	cosines := (*buffer)[:len(s.comparable)]
@@ -80,13 +81,7 @@ func (s *shelf) nearest(query *vector, best *leaders, buffer *[]float32, each fu
 			}
 		}
 	}
-	if parts := (len(cosines) + part - 1) / part; each != nil && parts > 1 {
-		each(parts, compare)
-	} else {
-		for n := range parts {
-			compare(n)
-		}
-	}
+	loop.Each((len(cosines)+part-1)/part, compare)
 	for i, cosine := range cosines {
 		if v := &s.comparable[i]; cosine > best.floor && v.values != nil {
 			best.offer(entry{s, v.doc}, cosine)

@@ -93,11 +93,6 @@ func (p *Peer) Start() error {
 	p.node = protocol.New(protocol.Config{
 		Self: p.name, Replica: p.replica, Network: port{p}, Now: p.Clock, Logger: silent,
 		Commit: p.offer, Redeem: p.honour, Confirmed: func() {},
-		Each: func(n int, f func(int)) {
-			for i := range n {
-				f(i)
-			}
-		},
 	})
 	if err := p.openQuorum(); err != nil {
 		_ = p.Stop()

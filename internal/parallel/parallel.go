@@ -1,0 +1,45 @@
+// Package parallel lets a pure package use every core without starting a goroutine:
+// its caller lends it a way to run a loop.
+package parallel
+
+import "cmp"
+
+// Loop calls f(0) to f(n-1), in any order and perhaps together, and returns when
+// all have. The nil Loop calls them in turn.
+type Loop func(n int, f func(i int))
+
+// Each runs the loop.
+func (l Loop) Each(n int, f func(i int)) {
+	if l != nil && n > 1 {
+		l(n, f)
+		return
+	}
+	for i := range n {
+		f(i)
+	}
+}
+
+// part is about a tenth of a millisecond of work on operations. Less is not worth
+// waking another core for.
+const part = 128
+
+// InParts calls f for stretches that cover 0 to n.
+func (l Loop) InParts(n int, f func(from, to int)) {
+	if n <= part {
+		f(0, n)
+		return
+	}
+	l.Each((n+part-1)/part, func(i int) { f(i*part, min(n, (i+1)*part)) })
+}
+
+// Try calls f(0) to f(n-1) in parts, and returns the error of the earliest that
+// fails. Some later ones are then left out.
+func (l Loop) Try(n int, f func(i int) error) error {
+	errs := make([]error, n/part+1)
+	l.InParts(n, func(from, to int) {
+		for err := &errs[from/part]; from < to && *err == nil; from++ {
+			*err = f(from)
+		}
+	})
+	return cmp.Or(errs...)
+}

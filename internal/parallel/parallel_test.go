@@ -1,0 +1,35 @@
+package parallel_test
+
+import (
+	"fmt"
+	"slices"
+	"testing"
+
+	"github.com/factmesh/factmesh/internal/parallel"
+)
+
+func backwards(n int, f func(int)) {
+	for i := n - 1; i >= 0; i-- {
+		f(i)
+	}
+}
+
+func TestEveryIndexIsVisitedOnceAndTheEarliestErrorWins(t *testing.T) {
+	for _, loop := range []parallel.Loop{nil, backwards} {
+		for _, n := range []int{0, 1, 128, 129, 256, 1000} {
+			visits := make([]int, n)
+			if err := loop.Try(n, func(i int) error { visits[i]++; return nil }); err != nil || !slices.Equal(visits, slices.Repeat([]int{1}, n)) {
+				t.Errorf("of %d, visited %v (%v)", n, visits, err)
+			}
+		}
+		err := loop.Try(1000, func(i int) error {
+			if i >= 300 {
+				return fmt.Errorf("at %d", i)
+			}
+			return nil
+		})
+		if fmt.Sprint(err) != "at 300" {
+			t.Errorf("got %v", err)
+		}
+	}
+}
