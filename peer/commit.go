@@ -73,29 +73,41 @@ func (q *commitQueue) step() (more bool) {
 
 	q.run(g)
 
-	q.mu.Lock()
-	expected := len(g.writes)
-	if q.next != nil {
-		expected += len(q.next.writes)
-	}
-	q.mu.Unlock()
+	expected := len(g.writes) + q.queued()
 	close(g.done)
-	// Writers that were just answered tend to come straight back. Yielding to
-	// them keeps them in one group, instead of two that take turns at the disk.
-	for yields := 0; ; yields++ {
-		q.mu.Lock()
-		if expected <= 1 || yields >= maxYields || q.next != nil && len(q.next.writes) >= expected {
-			defer q.mu.Unlock()
-			q.busy = q.next != nil
-			return q.busy
-		}
-		q.mu.Unlock()
-		runtime.Gosched()
+	// Writers that were just answered tend to come straight back. Waiting for them
+	// keeps them in one group, instead of two that take turns at the disk.
+	if expected > 1 {
+		gather(expected, q.queued)
 	}
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	q.busy = q.next != nil
+	return q.busy
 }
 
-// maxYields bounds the wait for returning writers to a small part of an fsync.
-const maxYields = 32
+// queued counts the writes in the next group.
+func (q *commitQueue) queued() int {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	if q.next == nil {
+		return 0
+	}
+	return len(q.next.writes)
+}
+
+// lull is a small part of an fsync, and far less than any timer can measure.
+const lull = 40 * time.Microsecond
+
+// gather yields until as many callers as expected have queued, or none has for a lull.
+func gather(expected int, queued func() int) {
+	for seen, since := queued(), time.Now(); seen < expected && time.Since(since) < lull; {
+		runtime.Gosched()
+		if now := queued(); now > seen {
+			seen, since = now, time.Now()
+		}
+	}
+}
 
 // drain waits for the queue to empty. Nothing may be submitted any more.
 func (q *commitQueue) drain() { q.workers.Wait() }

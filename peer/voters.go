@@ -4,7 +4,6 @@ import (
 	"context"
 	"crypto/rand"
 	"fmt"
-	"runtime"
 	"slices"
 	"sync"
 	"time"
@@ -24,6 +23,7 @@ type quorumLoop struct {
 	wake, quit chan struct{}
 	running    sync.WaitGroup
 	updates    turns
+	answered   int // the calls that one round of work has ended
 }
 
 func (p *Peer) openQuorum() (err error) {
@@ -51,24 +51,13 @@ func (q *quorumLoop) run() {
 		case <-ticker.C:
 			q.node.Tick()
 		case <-q.wake:
-			q.gather()
-			q.node.Work()
+			q.answered = 0
+			if q.node.Work(); q.answered > 1 { // They come back together, and so share the next commit too.
+				gather(q.answered, q.node.Queued)
+			}
 		case <-q.quit:
 			return
 		}
-	}
-}
-
-// gather yields while calls keep coming. Writers that were answered together
-// come back together, and so share the next commit too.
-func (q *quorumLoop) gather() {
-	for seen, yields := 0, 0; yields < maxYields; yields++ {
-		runtime.Gosched()
-		queued := q.node.Queued()
-		if queued == seen {
-			return
-		}
-		seen = queued
 	}
 }
 
@@ -87,7 +76,10 @@ func (p *Peer) order(ctx context.Context, c *quorum.Call) error {
 		return fmt.Errorf("%w: this peer is offline, and not the only voter; start it with `peerd run`", ErrNoQuorum)
 	}
 	done := make(chan error, 1)
-	c.Done = func(err error) { done <- err }
+	c.Done = func(err error) {
+		p.quorum.answered++
+		done <- err
+	}
 	p.quorum.node.Submit(c)
 	var cause error
 	select {
