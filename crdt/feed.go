@@ -105,6 +105,22 @@ func (s *Store) Ref(row *Row) Ref {
 	return Ref{s.node(row.ID)}
 }
 
+// Refs returns those of a slot's rows.
+func (s *Store) Refs(v *View, key Slot) (refs []Ref) {
+	if sl := s.slots.get(key); sl != nil && s.plain(v, sl) {
+		return []Ref{{sl.register[0]}}
+	}
+	for row := range s.Rows(*v, Filter{Slot: key}) {
+		refs = append(refs, s.Ref(&row))
+	}
+	return refs
+}
+
+// plain reports whether the slot's only row is its only claim, with nothing to judge.
+func (s *Store) plain(v *View, sl *slot) bool {
+	return sl.lone() && v.Past == nil && !s.governed(v) && (v.Rules == nil || v.Rules.Strategy(s.namespace, sl.Predicate) == nil)
+}
+
 // Content returns the claim behind the row, which in a dispute is the best side.
 // The caller must not change it, and must show only what Store.Row returns.
 func (r Ref) Content() Content {
@@ -114,7 +130,7 @@ func (r Ref) Content() Content {
 // Row reads r through Rows, in a time that does not grow with its slot's values.
 func (s *Store) Row(v View, r Ref) (row Row, ok bool) {
 	sl := r.n.slot
-	if sl.lone() && r.n.live && v.Past == nil && !s.governed(&v) && (v.Rules == nil || v.Rules.Strategy(s.namespace, sl.Predicate) == nil) {
+	if r.n.live && s.plain(&v, sl) {
 		s.showLone(&row, sl, v.Name)
 		return row, true
 	}

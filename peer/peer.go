@@ -54,7 +54,7 @@ type Peer struct {
 // Open opens the peer in dir. In an empty directory it founds a network, unless
 // told to Join one. ctx bounds the opening only; the peer runs until Close.
 func Open(ctx context.Context, dir string, opts ...Option) (_ *Peer, err error) {
-	p := &Peer{meters: newMeters(), closing: make(chan struct{})}
+	p := &Peer{meters: newMeters(), closing: make(chan struct{}), indexes: search.Indexes{Loop: onEveryCore}}
 	o := &p.opts
 	*o = options{name: "admin", logger: slog.New(slog.DiscardHandler), now: time.Now, funcs: map[string]crdt.StrategyFunc{}}
 	for _, opt := range opts {

@@ -23,12 +23,12 @@ func TestPruningKeepsTheBestScores(t *testing.T) {
 		}
 		return words
 	}
-	c, a := new(corpus), new(Analyser)
+	c := new(corpus)
 	var texts [][]string
 	var to []doc
 	for d := range doc(4 * window) {
 		words := draw(12)
-		c.enter(a, &crdt.Content{Object: strings.Join(words, " ")})
+		c.enter(nil, []*crdt.Content{{Object: strings.Join(words, " ")}}, true)
 		if to = append(to, gone); r.IntN(4) == 0 {
 			c.drop(d)
 		} else {

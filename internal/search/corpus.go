@@ -7,6 +7,7 @@ import (
 
 	"github.com/factmesh/factmesh/crdt"
 	"github.com/factmesh/factmesh/internal/limits"
+	"github.com/factmesh/factmesh/internal/parallel"
 )
 
 // corpus is the words and vectors of one namespace's facts, or of its memories.
@@ -22,40 +23,73 @@ type corpus struct {
 	vectors     map[shape][]vector
 	turns       turns
 
-	scratch []term
+	// analysers keep their stems while a backlog of rows is being entered.
+	analysers [4]Analyser
 }
 
 func (c *corpus) entered() int { return len(c.lengths) }
 
-func (c *corpus) enter(a *Analyser, content *crdt.Content) {
-	d := doc(len(c.lengths))
-	c.lengths = append(c.lengths, 0)
-	if content == nil || c.ofMemories != content.IsMemory() || !c.ofMemories && content.IsReserved() {
-		return
+// wording is the terms of a row, sorted, and its length.
+type wording struct {
+	terms  []term
+	length int
+}
+
+func (c *corpus) enter(loop parallel.Loop, rows []*crdt.Content, more bool) {
+	const worthALane = 64
+	wordings, lanes := make([]wording, len(rows)), min(len(c.analysers), 1+len(rows)/worthALane)
+	loop.Each(lanes, func(lane int) {
+		a := c.analysers[lane] // A copy, since neighbours in an array share cache lines.
+		a.parts = true
+		for i := lane * len(rows) / lanes; i < (lane+1)*len(rows)/lanes; i++ {
+			wordings[i] = c.analyse(&a, rows[i])
+		}
+		c.analysers[lane] = a
+	})
+	if !more {
+		clear(c.analysers[:])
 	}
-	terms, length := c.scratch[:0], 0
+	for i, content := range rows {
+		c.add(content, wordings[i])
+	}
+}
+
+// analyse gives no length to a row that is not of this corpus.
+func (c *corpus) analyse(a *Analyser, content *crdt.Content) (w wording) {
+	if content == nil || c.ofMemories != content.IsMemory() || !c.ofMemories && content.IsReserved() {
+		return w
+	}
 	texts := []string{content.Subject, content.Predicate, content.Object}
 	if c.ofMemories {
 		m := readMemory(content)
-		texts = append(m.labels, content.Subject, content.Object)
-		terms = m.appendMarks(terms, a)
-		c.turns.enter(d, content)
+		texts, w.terms = append(m.labels, content.Subject, content.Object), m.appendMarks(nil, a)
 	}
-	for _, w := range a.Split(texts...) {
-		if terms = append(terms, termOf(asWord, w.Stem)); !w.Weak {
-			length++
+	words := a.Split(texts...)
+	w.terms = slices.Grow(w.terms, len(words))
+	for _, word := range words {
+		if w.terms = append(w.terms, termOf(asWord, word.Stem)); !word.Weak {
+			w.length++
 		}
 	}
-	slices.Sort(terms)
-	for from, to := 0, 0; from < len(terms); from = to {
-		for to < len(terms) && terms[to] == terms[from] {
+	slices.Sort(w.terms)
+	return wording{w.terms, min(max(w.length, 1), math.MaxUint16)}
+}
+
+func (c *corpus) add(content *crdt.Content, w wording) {
+	d := doc(len(c.lengths))
+	if c.lengths = append(c.lengths, uint16(w.length)); w.length == 0 {
+		return
+	}
+	for from, to := 0, 0; from < len(w.terms); from = to {
+		for to < len(w.terms) && w.terms[to] == w.terms[from] {
 			to++
 		}
-		c.postings.add(terms[from], newPosting(d, to-from))
+		c.postings.add(w.terms[from], newPosting(d, to-from))
 	}
-	c.scratch = terms
-	c.lengths[d] = uint16(min(max(length, 1), math.MaxUint16))
-	c.size, c.words = c.size+1, c.words+int(c.lengths[d])
+	c.size, c.words = c.size+1, c.words+w.length
+	if c.ofMemories {
+		c.turns.enter(d, content)
+	}
 	if content.Extra != nil && content.Extra.Vector != nil {
 		c.enterVector(d, content.Extra.Vector)
 	}

@@ -6,6 +6,7 @@ import (
 
 	"github.com/factmesh/factmesh/crdt"
 	"github.com/factmesh/factmesh/internal/limits"
+	"github.com/factmesh/factmesh/internal/parallel"
 )
 
 // Step is a fact as an edge of the graph, from its subject to its object.
@@ -64,14 +65,16 @@ type edges struct {
 
 func (e *edges) entered() int { return e.rows }
 
-func (e *edges) enter(_ *Analyser, c *crdt.Content) {
-	at := newPosting(doc(e.rows), 1)
-	if e.rows++; c == nil {
-		return
-	}
-	if e.postings.add(termOf(asPredicate, c.Predicate), at); !c.IsReserved() {
-		e.postings.add(termOf(asSubject, c.Subject), at)
-		e.postings.add(termOf(asObject, crdt.Normalize(c.Object)), at)
+func (e *edges) enter(_ parallel.Loop, rows []*crdt.Content, _ bool) {
+	for _, c := range rows {
+		at := newPosting(doc(e.rows), 1)
+		if e.rows++; c == nil {
+			continue
+		}
+		if e.postings.add(termOf(asPredicate, c.Predicate), at); !c.IsReserved() {
+			e.postings.add(termOf(asSubject, c.Subject), at)
+			e.postings.add(termOf(asObject, crdt.Normalize(c.Object)), at)
+		}
 	}
 }
 

@@ -9,6 +9,7 @@ import (
 
 	"github.com/factmesh/factmesh/acl"
 	"github.com/factmesh/factmesh/crdt"
+	"github.com/factmesh/factmesh/internal/parallel"
 )
 
 // Source is a namespace that the caller may read. Its store must not change
@@ -35,6 +36,9 @@ const (
 
 // Indexes is those of one peer. The zero value is ready, and safe for concurrent use.
 type Indexes struct {
+	// Loop, if set before use, shares out the building of an index.
+	Loop parallel.Loop
+
 	mu     sync.RWMutex
 	spaces map[string]*index
 }
@@ -58,7 +62,7 @@ func (x *Indexes) Use(sources []Source, parts Parts, budget int, read func(Reade
 			x.spaces[ns] = newIndex(s.Facts)
 		}
 		r[i] = space{x.spaces[ns], s}
-		if budget = r[i].advance(parts, budget); !r[i].current(parts) {
+		if budget = r[i].advance(x.Loop, parts, budget); !r[i].current(parts) {
 			return false
 		}
 	}
@@ -112,8 +116,9 @@ type alarm struct {
 type part interface {
 	// entered is how many rows it has been shown.
 	entered() int
-	// enter shows it the next, which is nil if it has been dropped already.
-	enter(*Analyser, *crdt.Content)
+	// enter shows it the next ones, each nil if it has been dropped already. more
+	// says that others are waiting.
+	enter(loop parallel.Loop, rows []*crdt.Content, more bool)
 	drop(doc)
 	renumber(to []doc)
 }
@@ -154,7 +159,7 @@ func (s space) current(parts Parts) bool {
 
 // advance returns what is left of budget. Parts move only while every row is
 // current, since only then is what a Ref points at sure to be there.
-func (s space) advance(parts Parts, budget int) int {
+func (s space) advance(loop parallel.Loop, parts Parts, budget int) int {
 	for _, slot := range s.store.Touched(max(budget, 0)) {
 		budget -= s.reread(slot)
 	}
@@ -168,18 +173,18 @@ func (s space) advance(parts Parts, budget int) int {
 	if s.dropped > 64+len(s.rows)/4 {
 		s.compact()
 	}
-	a := Analyser{parts: true}
 	for p := range s.parts(parts) {
-		var c crdt.Content
-		for ; budget > 0 && p.entered() < len(s.rows); budget-- {
-			if ref := s.rows[p.entered()]; ref == (crdt.Ref{}) {
-				p.enter(&a, nil)
-			} else {
-				c = ref.Content()
-				p.enter(&a, &c)
+		var rows []*crdt.Content
+		next := p.entered()
+		for ; budget > 0 && next < len(s.rows); next, budget = next+1, budget-1 {
+			var c *crdt.Content
+			if ref := s.rows[next]; ref != (crdt.Ref{}) {
+				c = new(ref.Content())
 				budget -= len(c.Object) / bytesPerStep
 			}
+			rows = append(rows, c)
 		}
+		p.enter(loop, rows, next < len(s.rows))
 	}
 	return budget
 }
@@ -200,8 +205,7 @@ func (s space) reread(slot crdt.Slot) (steps int) {
 		}
 		had[ref] = p.doc()
 	}
-	for row := range s.store.Rows(s.View, crdt.Filter{Slot: slot}) {
-		ref := s.store.Ref(&row)
+	for _, ref := range s.store.Refs(&s.View, slot) {
 		if _, ok := had[ref]; !ok {
 			s.slots.add(t, newPosting(doc(len(s.rows)), 1))
 			s.rows = append(s.rows, ref)

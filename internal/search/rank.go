@@ -130,7 +130,7 @@ func (r Reader) shelves(q *Query) (shelves []*shelf) {
 	}
 	for p := range newIndex(nil).parts(q.In) {
 		for i := range q.Unstored {
-			p.enter(&Analyser{parts: true}, &q.Unstored[i])
+			p.enter(nil, []*crdt.Content{&q.Unstored[i]}, true)
 		}
 		shelves = append(shelves, &shelf{
 			corpus: p.(*corpus), kinds: q.Kinds,
