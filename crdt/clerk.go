@@ -116,7 +116,7 @@ func (c *clerk) revision(r *record) *node {
 	var approver node
 	for _, id := range r.confirmed.extra.terms().Saw {
 		if n := c.store.node(id); n != nil && n.slot != nil && n.slot.Slot == source.slot.Slot {
-			approver.links = append(approver.links, n)
+			approver.links.add(n)
 		}
 	}
 	seen, checked := approver.past(0, false), r.revision()

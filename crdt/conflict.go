@@ -45,10 +45,10 @@ type Conflict struct {
 // outlivedDelete returns a Delete that no operation has followed and that left
 // claims standing, since it had not seen them.
 func (sl *slot) outlivedDelete() (last *node) {
-	if len(sl.register) == 0 && sl.set == nil {
+	if sl.register.len() == 0 && sl.set == nil {
 		return nil
 	}
-	for _, n := range sl.tips {
+	for _, n := range sl.tips.all() {
 		if n.kind == delta.Delete && n.effective() && (last == nil || compareOrder(n, last) > 0) {
 			last = n
 		}
@@ -224,7 +224,7 @@ func markOf(author delta.Author, object string) mark {
 
 // overruled reports whether c repeats a claim that a live resolution decided against.
 func (sl *slot) overruled(author delta.Author, c *Content) bool {
-	return sl != nil && c.Kind == delta.Write && slices.ContainsFunc(sl.register, func(n *node) bool {
+	return sl != nil && c.Kind == delta.Write && slices.ContainsFunc(sl.register.all(), func(n *node) bool {
 		return n.extra != nil && len(n.extra.Overruled) > 0 && n.object != c.Object && slices.Contains(n.extra.Overruled, markOf(author, c.Object))
 	})
 }

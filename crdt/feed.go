@@ -108,7 +108,7 @@ func (s *Store) Ref(row *Row) Ref {
 // Refs returns those of a slot's rows.
 func (s *Store) Refs(v *View, key Slot) (refs []Ref) {
 	if sl := s.slots.get(key); sl != nil && s.plain(v, sl) {
-		return []Ref{{sl.register[0]}}
+		return []Ref{{sl.register.all()[0]}}
 	}
 	for row := range s.Rows(*v, Filter{Slot: key}) {
 		refs = append(refs, s.Ref(&row))

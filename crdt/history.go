@@ -21,7 +21,7 @@ type origin struct {
 // skeletons, so it runs through operations that are void, erased or unreadable.
 type node struct {
 	origin *origin
-	links  []*node
+	links  nodeList
 	// run is the first node of the unbranched stretch that this one is on. A
 	// node reaches every earlier one of its run, so a walk crosses a run in
 	// one step: a hot slot costs its merges, not its writes.
@@ -59,16 +59,16 @@ func competes(k delta.Kind) bool { return k == delta.Write || k == delta.Correct
 // place derives what follows from n's links.
 func (n *node) place() {
 	n.order()
-	if len(n.links) == 1 && !n.links[0].continued {
-		n.run, n.links[0].continued = n.links[0].run, true
+	if n.links.len() == 1 && !n.links.all()[0].continued {
+		n.run, n.links.all()[0].continued = n.links.all()[0].run, true
 	}
 }
 
 // order is the part of place that changes no other node.
 func (n *node) order() {
-	slices.SortFunc(n.links, compareArrival)
+	slices.SortFunc(n.links.all(), compareArrival)
 	n.run, n.latest = n, n.origin
-	for _, link := range n.links {
+	for _, link := range n.links.all() {
 		n.depth = max(n.depth, link.depth+1)
 		if link.latest.stamp.Compare(n.latest.stamp) > 0 {
 			n.latest = link.latest
@@ -121,7 +121,7 @@ func (p past) has(n *node) bool {
 // sought, it does not look behind an operation that cleared n's slot.
 func (n *node) past(floor uint32, onlyLive bool) past {
 	p := past{}
-	stack := slices.Clone(n.links)
+	stack := slices.Clone(n.links.all())
 	for len(stack) > 0 {
 		x := stack[len(stack)-1]
 		stack = stack[:len(stack)-1]
@@ -132,7 +132,7 @@ func (n *node) past(floor uint32, onlyLive bool) past {
 		p[x.run] = max(last, x.arrival)
 		cleared := onlyLive && x.slot == n.slot && (x.kind == delta.Correct || x.kind == delta.Delete) && x.effective()
 		if !visited && !cleared {
-			stack = append(stack, x.run.links...)
+			stack = append(stack, x.run.links.all()...)
 		}
 	}
 	return p

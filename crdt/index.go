@@ -36,7 +36,8 @@ func (x slotIndex) obtain(key Slot) (sl *slot, added bool) {
 	if sl = x.clashes[key]; sl != nil {
 		return sl, false
 	}
-	if sl = newSlot(key); first == nil {
+	sl = &slot{Slot: key}
+	if first == nil {
 		x.byHash[h] = sl
 	} else {
 		x.clashes[key] = sl

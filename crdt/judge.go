@@ -46,14 +46,14 @@ var (
 // judge settles sl, which may be nil, by the strategy that the rules give it.
 func (s *Store) judge(v *View, sl *slot) judge {
 	var chosen *Strategy
-	if sl = cmp.Or(sl, emptySlot); v.Rules != nil && len(sl.register) > 0 {
+	if sl = cmp.Or(sl, emptySlot); v.Rules != nil && sl.register.len() > 0 {
 		chosen = v.Rules.Strategy(s.namespace, sl.Predicate)
 	}
 	return s.judgeBy(cmp.Or(chosen, defaultStrategy), v, sl)
 }
 
 func (s *Store) judgeBy(strategy *Strategy, v *View, sl *slot) judge {
-	j := judge{Strategy: strategy, store: s, view: v, slot: sl, claims: sl.register}
+	j := judge{Strategy: strategy, store: s, view: v, slot: sl, claims: sl.register.all()}
 	if sl.expiring > 0 {
 		j.claims = slices.DeleteFunc(slices.Clone(j.claims), func(n *node) bool { return n.expired(v.Now) })
 	}

@@ -121,7 +121,7 @@ func (l *ledger) replace(sl *slot) {
 			}
 		}
 	}
-	if !slices.ContainsFunc(sl.history, func(n *node) bool { return Governing(n.kind) }) {
+	if !slices.ContainsFunc(sl.history.all(), func(n *node) bool { return Governing(n.kind) }) {
 		delete(l.dockets, sl)
 		return
 	}

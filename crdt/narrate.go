@@ -13,7 +13,7 @@ import (
 func (s *Store) History(f Filter) []ID {
 	var nodes []*node
 	for sl := range s.selected(&f) {
-		nodes = append(nodes, sl.history...)
+		nodes = append(nodes, sl.history.all()...)
 	}
 	slices.SortFunc(nodes, compareArrival)
 	return ids(nodes)
@@ -43,7 +43,7 @@ func (s *Store) Narrate(v View, events []*Event, load Loader) error {
 			s.clerk(v).narrate(n, e)
 			continue
 		}
-		if len(n.slot.history) == 1 || n.inSet() {
+		if n.slot.history.len() == 1 || n.inSet() {
 			continue
 		}
 		if wanted[n.slot] == nil {
@@ -76,7 +76,7 @@ func (sl *slot) leadingTo(first, last *node) (needed []*node) {
 	}
 	covered, undone := map[scope]bool{}, map[*node]bool{}
 	var known scope // the last one found covered
-	for _, n := range slices.Backward(sl.history) {
+	for _, n := range slices.Backward(sl.history.all()) {
 		if target := n.target(); target != nil {
 			undone[target] = true
 		}
@@ -112,7 +112,7 @@ func (s *Store) narrateSlot(v View, sl *slot, wanted map[*node]*Event, load Load
 		if stale {
 			err, stale = then.refold(load), false
 		}
-		err = cmp.Or(err, then.fill(then.register, load))
+		err = cmp.Or(err, then.fill(then.register.all(), load))
 		return s.judge(&v, then), err
 	}
 	told := slices.SortedFunc(maps.Keys(wanted), compareOrder)
@@ -129,7 +129,7 @@ func (s *Store) narrateSlot(v View, sl *slot, wanted map[*node]*Event, load Load
 		}
 		c := n.fresh()
 		c.counts = c.counts && !n.inSet()
-		then.history = append(then.history, c)
+		then.history.add(c)
 		if stale = stale || n.kind == delta.Undo; !stale {
 			// In this order the twin that has the effect comes before all that reach any.
 			if then.step(c, &Content{Kind: c.kind}); c.twinned() && competes(c.kind) && c.effective() {

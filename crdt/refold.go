@@ -17,12 +17,12 @@ func (n *node) follows() bool { return n.kind != delta.Undo && !n.twinned() }
 func (sl *slot) refold(load Loader) error {
 	sl.drop(slices.Collect(sl.claims()))
 	sl.state = state{}
-	slices.SortFunc(sl.history, compareArrival)
-	sl.history = slices.Compact(sl.history)
+	slices.SortFunc(sl.history.all(), compareArrival)
+	sl.history.set(slices.Compact(sl.history.all()))
 	sl.markUndone()
 	// An operation can supersede a claim that arrives after it, by having seen
 	// one of its twins. So claims with twins are entered first.
-	for _, n := range sl.history {
+	for _, n := range sl.history.all() {
 		if n.twinned() && claims(n.kind) && n.effective() {
 			c, err := n.sketch(load)
 			if err != nil {
@@ -31,14 +31,14 @@ func (sl *slot) refold(load Loader) error {
 			sl.enter(n, &c)
 		}
 	}
-	for _, n := range sl.history {
+	for _, n := range sl.history.all() {
 		c, err := n.sketch(load)
 		if err != nil {
 			return err
 		}
 		sl.step(n, &c)
 	}
-	return sl.fill(sl.history, load)
+	return sl.fill(sl.history.all(), load)
 }
 
 // sketch returns as much of n's content as step needs. Only the scope of Add and

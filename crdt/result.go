@@ -92,7 +92,7 @@ func (s *Store) Preview(v View, author delta.Author, stamp hlc.Timestamp, c *Con
 	n := &node{origin: &origin{author: author, stamp: stamp}, kind: c.Kind, slot: trial, counts: true, arrival: math.MaxUint32}
 	sl := s.slots.get(c.Slot)
 	if sl != nil {
-		n.links = slices.Clone(sl.tips)
+		n.links.set(slices.Clone(sl.tips.all()))
 		for x := range sl.claims() {
 			trial.enter(x.fresh(), &Content{Object: x.object, Confidence: x.confidence, Extra: x.extra})
 		}
@@ -179,7 +179,7 @@ func (j *judge) ofRemoval(top *node, c *Content) Resolution {
 // record that it has not itself replaced or taken back.
 func (s *Store) Holds(v View, author delta.Author, c *Content) bool {
 	sl := cmp.Or(s.slots.get(c.Slot), emptySlot)
-	own := slices.Concat(sl.register, sl.tags(c.Object))
+	own := slices.Concat(sl.register.all(), sl.tags(c.Object))
 	if s.governed(&v) {
 		own = s.clerk(v).docket(sl).offered(c.Extra.terms().Upkeep)
 	}

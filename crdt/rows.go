@@ -130,11 +130,11 @@ func (s *Store) Lone(key Slot, name func(delta.Author) string) []Row {
 	return rows
 }
 
-func (sl *slot) lone() bool { return len(sl.register) == 1 && sl.set == nil && sl.expiring == 0 }
+func (sl *slot) lone() bool { return sl.register.len() == 1 && sl.set == nil && sl.expiring == 0 }
 
 func (s *Store) showLone(row *Row, sl *slot, name func(delta.Author) string) {
 	row.Version = sl.version()
-	sl.register[0].show(&row.Claim, s.namespace, sl.Slot, name)
+	sl.register.all()[0].show(&row.Claim, s.namespace, sl.Slot, name)
 }
 
 // selected yields the slots that f's names and position allow, in order.
@@ -262,7 +262,7 @@ func (sl *slot) countFixed() (count int) {
 	if sl.set != nil {
 		count = sl.set.Len()
 	}
-	return count + len(sl.register)
+	return count + sl.register.len()
 }
 
 func (j *judge) registerRow() Row {

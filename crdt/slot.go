@@ -17,19 +17,11 @@ import (
 type slot struct {
 	Slot
 	// history is in arrival order, unless the slot awaits a refold.
-	history []*node
+	history nodeList
 	state
 	// partial is set in a copy that folds only some of the history.
 	partial bool
 	queued  bool // for Touched
-	// first is where history, tips and register begin. Most slots need no more.
-	first [3]*node
-}
-
-func newSlot(key Slot) *slot {
-	sl := &slot{Slot: key}
-	sl.history, sl.tips, sl.register = sl.first[0:0:1], sl.first[1:1:2], sl.first[2:2:3]
-	return sl
 }
 
 // state is the part of a slot that follows from its history.
@@ -37,9 +29,9 @@ type state struct {
 	// tips are the operations that no other in the slot links to, dead and void
 	// ones too. If only live claims were linked, voiding a correction could
 	// bring back a claim that its own author has since deleted.
-	tips []*node
+	tips nodeList
 	// register is the multi-value register: the live claims that compete.
-	register []*node
+	register nodeList
 	// set holds the values that coexist, tagged by their claims. It is nil
 	// when empty.
 	set *orset.Set[string, *node]
@@ -50,12 +42,12 @@ type state struct {
 
 // step folds in n, which arrived after everything folded so far.
 func (sl *slot) step(n *node, c *Content) {
-	if len(n.links) > 0 {
+	if n.links.len() > 0 {
 		linked := n.linked()
-		sl.tips = slices.DeleteFunc(sl.tips, linked)
+		sl.tips.deleteFunc(linked)
 	}
-	sawAll := len(sl.tips) == 0
-	sl.tips = append(sl.tips, n)
+	sawAll := sl.tips.len() == 0
+	sl.tips.add(n)
 	sl.effect(n, c, sawAll)
 }
 
@@ -65,7 +57,7 @@ func (sl *slot) effect(n *node, c *Content, sawAll bool) {
 	if !n.effective() {
 		return
 	}
-	if len(n.links) > 0 {
+	if n.links.len() > 0 {
 		sl.drop(sl.superseded(n, sl.scope(n, c.Object), sawAll))
 	}
 	if c.Claims() && !n.twinned() { // refold enters twins ahead of their turn
@@ -76,7 +68,7 @@ func (sl *slot) effect(n *node, c *Content, sawAll bool) {
 // linked returns a test for n's direct links that is quick however many.
 func (n *node) linked() func(*node) bool {
 	return func(x *node) bool {
-		_, ok := slices.BinarySearchFunc(n.links, x, compareArrival)
+		_, ok := slices.BinarySearchFunc(n.links.all(), x, compareArrival)
 		return ok
 	}
 }
@@ -86,7 +78,7 @@ func (sl *slot) scope(n *node, object string) []*node {
 	var within []*node
 	switch n.kind {
 	case delta.Write:
-		within = sl.register
+		within = sl.register.all()
 	case delta.Add, delta.Remove:
 		within = sl.tags(object)
 	case delta.Correct, delta.Retract, delta.Delete:
@@ -135,7 +127,7 @@ func (sl *slot) enter(n *node, c *Content) {
 	n.object, n.confidence, n.extra = c.Object, c.Confidence, c.Extra
 	sl.toggle(n)
 	if competes(n.kind) {
-		sl.register = append(sl.register, n)
+		sl.register.add(n)
 		return
 	}
 	if sl.set == nil {
@@ -155,7 +147,7 @@ func (sl *slot) drop(dead []*node) {
 		sl.toggle(n)
 		n.object, n.extra = "", nil
 	}
-	sl.register = slices.DeleteFunc(sl.register, func(n *node) bool { return !n.live })
+	sl.register.deleteFunc(func(n *node) bool { return !n.live })
 	if sl.set != nil && sl.set.Len() == 0 {
 		sl.set = nil
 	}
@@ -206,7 +198,7 @@ func (sl *slot) value(key string) iter.Seq2[string, []*node] {
 // claims yields every live claim, in no order.
 func (sl *slot) claims() iter.Seq[*node] {
 	return func(yield func(*node) bool) {
-		for _, n := range sl.register {
+		for _, n := range sl.register.all() {
 			if !yield(n) {
 				return
 			}
@@ -222,7 +214,7 @@ func (sl *slot) claims() iter.Seq[*node] {
 }
 
 func (sl *slot) version() Version {
-	if sl == nil || len(sl.register) == 0 && sl.set == nil {
+	if sl == nil || sl.register.len() == 0 && sl.set == nil {
 		return None
 	}
 	var text [2 * len(sl.sum)]byte

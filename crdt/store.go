@@ -68,7 +68,7 @@ func (s *Store) Link(d *delta.Delta) {
 				link.Delta = d.ID
 			}
 			if target := s.node(link); target != nil {
-				n.links = append(n.links, target)
+				n.links.add(target)
 			}
 		}
 		n.place()
@@ -101,9 +101,10 @@ func (s *Store) Fold(id ID, c *Content, counts bool) (flipped bool) {
 	if added {
 		s.order.add(sl)
 	}
-	late := len(sl.history) > 0 && sl.history[len(sl.history)-1].arrival > n.arrival
+	history := sl.history.all()
+	late := len(history) > 0 && history[len(history)-1].arrival > n.arrival
 	n.slot, n.counts = sl, counts
-	if sl.history = append(sl.history, n); Governing(n.kind) {
+	if sl.history.add(n); Governing(n.kind) {
 		s.file(n, c)
 	}
 	s.overrules = s.overrules || c.Extra != nil && len(c.Extra.Overruled) > 0
@@ -127,16 +128,17 @@ func (s *Store) rejudged(n *node, c *Content) {
 	if s.stale[sl] {
 		return
 	}
-	last := len(sl.history) - 1
-	for last >= 0 && !sl.history[last].counts {
+	history := sl.history.all()
+	last := len(history) - 1
+	for last >= 0 && !history[last].counts {
 		last--
 	}
-	if last < 0 || sl.history[last] != n || !n.follows() || Governing(n.kind) {
+	if last < 0 || history[last] != n || !n.follows() || Governing(n.kind) {
 		s.invalidate(sl)
 		return
 	}
 	s.untally(sl)
-	sl.effect(n, c, len(sl.tips) == 1 && sl.tips[0] == n)
+	sl.effect(n, c, sl.tips.len() == 1 && sl.tips.all()[0] == n)
 	s.tally(sl)
 }
 
@@ -156,13 +158,13 @@ func (s *Store) Refold(load Loader) error {
 		return nil
 	}
 	for sl := range s.stale {
-		if sl.history = slices.DeleteFunc(sl.history, func(n *node) bool { return n.slot != sl }); len(sl.history) == 0 {
+		if sl.history.deleteFunc(func(n *node) bool { return n.slot != sl }); sl.history.len() == 0 {
 			s.forget(sl)
 		}
 	}
 	// In order of arrival, so that slots written together are loaded together.
 	for _, sl := range slices.SortedFunc(maps.Keys(s.stale), func(a, b *slot) int {
-		return compareArrival(a.history[0], b.history[0])
+		return compareArrival(a.history.all()[0], b.history.all()[0])
 	}) {
 		if err := sl.refold(load); err != nil {
 			return err
@@ -193,8 +195,8 @@ func (s *Store) untally(sl *slot) {
 }
 
 func (sl *slot) varies() bool {
-	return sl.expiring > 0 || len(sl.register) > 1 || sl.outlivedDelete() != nil ||
-		len(sl.register) == 1 && len(sl.tags(sl.register[0].object)) > 0 // They share a row, unless the claim is in dispute.
+	return sl.expiring > 0 || sl.register.len() > 1 || sl.outlivedDelete() != nil ||
+		sl.register.len() == 1 && len(sl.tags(sl.register.all()[0].object)) > 0 // They share a row, unless the claim is in dispute.
 }
 
 // Count returns the number of rows.
@@ -216,8 +218,8 @@ func (s *Store) Tips(key Slot) []ID {
 	if sl == nil {
 		return nil
 	}
-	tips := make([]ID, len(sl.tips))
-	for i, n := range sl.tips {
+	tips := make([]ID, sl.tips.len())
+	for i, n := range sl.tips.all() {
 		tips[i] = n.id()
 	}
 	slices.SortFunc(tips, ID.Compare)

@@ -59,14 +59,14 @@ func (s *Store) Explain(v View, key Slot, load Loader, more func(*Trace) bool) (
 	}
 	sl := cmp.Or(s.slots.get(key), &slot{Slot: key})
 	j := s.judge(&v, sl)
-	if v.Rules != nil && len(sl.register) == 0 {
+	if v.Rules != nil && sl.register.len() == 0 {
 		j.Strategy = cmp.Or(v.Rules.Strategy(s.namespace, key.Predicate), j.Strategy)
 	}
 	x := Explanation{
 		Namespace: s.namespace, Subject: key.Subject, Predicate: key.Predicate, Strategy: j.label(), Claims: []Trace{},
 		Standing: Standing{j.claimOrNil(j.winner), sl.version(), j.conflict()}, Rationale: j.summary(),
 	}
-	dead := slices.DeleteFunc(slices.Clone(sl.history), func(n *node) bool { return n.live || !claims(n.kind) })
+	dead := slices.DeleteFunc(slices.Clone(sl.history.all()), func(n *node) bool { return n.live || !claims(n.kind) })
 	slices.SortFunc(dead, func(a, b *node) int { return compareOrder(b, a) })
 	all := append(j.ranked(slices.Collect(sl.claims())), dead...)
 	for _, n := range all {

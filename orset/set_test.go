@@ -77,7 +77,7 @@ func TestRemoveWhileRanging(t *testing.T) {
 		s.Remove(v, s.Tags(v)...)
 	}
 	if s.Len() != 0 || s.Has(4) || len(s.removed) != 30 {
-		t.Errorf("%v is left, with %d tombstones", s.live, len(s.removed))
+		t.Errorf("%d values are left, with %d tombstones", s.Len(), len(s.removed))
 	}
 	if !slices.Equal(before, []int{4, 14, 24}) {
 		t.Errorf("an earlier result of Tags became %v", before)

@@ -9,8 +9,8 @@ import (
 // By default Go lets garbage grow as large as the live heap, which for a peer is
 // all of its facts. A large peer gives up some speed to keep that share down.
 const (
-	garbageBytes = 128 << 20
-	leastPercent = 30
+	garbageBytes = 96 << 20
+	leastPercent = 25
 	usualPercent = 100
 )
 
