@@ -69,7 +69,7 @@ const (
 // Search ranks current values by their words, and by their vectors where there
 // are any. Case, accents, word order and English inflection do not matter. It
 // finds every write that has returned on this peer. The first search of a
-// namespace builds its index, which takes about ten seconds for a million facts.
+// namespace builds its index, which takes several seconds for a million facts.
 func (a *Agent) Search(ctx context.Context, q SearchQuery) (Found, error) {
 	return call(ctx, a, func(*Peer) (found Found, _ error) {
 		query, err := q.check()
