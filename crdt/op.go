@@ -145,10 +145,13 @@ func PrepareIn(loop parallel.Loop, ops []Op) ([]Intent, error) {
 		}
 		return CheckSize("facts", int(size.Add(int64(len(intents[i].Plaintext)))), limits.BatchBytes, "bytes or more")
 	})
-	if err != nil {
-		return nil, err
+	switch {
+	case err == nil:
+		return intents, nil
+	case loop != nil: // Which fault came first must not depend on which core was faster.
+		return Prepare(ops)
 	}
-	return intents, nil
+	return nil, err
 }
 
 // InBatch says which of n operations err is about.

@@ -96,15 +96,16 @@ func (q *commitQueue) queued() int {
 	return len(q.next.writes)
 }
 
-// lull is a small part of an fsync, and far less than any timer can measure.
-const lull = 40 * time.Microsecond
+// A lull is a small part of an fsync, and far less than any timer can measure. It is
+// also bounded in yields, since the clock of testing/synctest stands still meanwhile.
+const lull, lullYields = 40 * time.Microsecond, 1000
 
 // gather yields until as many callers as expected have queued, or none has for a lull.
 func gather(expected int, queued func() int) {
-	for seen, since := queued(), time.Now(); seen < expected && time.Since(since) < lull; {
+	for seen, since, yields := queued(), time.Now(), 0; seen < expected && time.Since(since) < lull && yields < lullYields; yields++ {
 		runtime.Gosched()
 		if now := queued(); now > seen {
-			seen, since = now, time.Now()
+			seen, since, yields = now, time.Now(), 0
 		}
 	}
 }

@@ -35,3 +35,16 @@ func TestASeedFixesTheElections(t *testing.T) {
 		}
 	}
 }
+
+func TestARecoveryKeepsWhatWasBooked(t *testing.T) {
+	s := parse(t, twoBookings+`
+  - wait: 1s
+  - wipe: a
+  - recover: c
+  - call: {by: b, namespace: rooms, subject: "1", predicate: guest, op: book}
+  - call: {by: b, namespace: rooms, subject: "2", predicate: guest, op: book}
+`)
+	if result := run(t, s); result.Violation != nil || result.Acknowledged != 2 {
+		t.Fatal(result)
+	}
+}

@@ -73,6 +73,7 @@ func (s Depose) apply(r *run) {
 
 // Recover has the founder key make a peer the only voter. As an operator would, it
 // first ends every fault and lets the peer catch up, so that no write may be lost.
+// It does nothing if a commit has been lost with every disk that held it.
 type Recover struct {
 	Peer string `yaml:"peer"`
 }
@@ -84,6 +85,10 @@ func (s Recover) apply(r *run) {
 	r.mend()
 	r.fault("every fault ends")
 	if _, ok := r.converge(r.lastDue()); !ok {
+		return
+	}
+	if !r.machine(s.Peer).Survives() {
+		r.say("no recovery is made, since a commit was lost with every disk that held it")
 		return
 	}
 	r.ordered.open++

@@ -28,7 +28,7 @@ func TestPruningKeepsTheBestScores(t *testing.T) {
 	var to []doc
 	for d := range doc(4 * window) {
 		words := draw(12)
-		c.enter(nil, []*crdt.Content{{Object: strings.Join(words, " ")}}, true)
+		c.enter(nil, []*crdt.Content{{Object: strings.Join(words, " ")}})
 		if to = append(to, gone); r.IntN(4) == 0 {
 			c.drop(d)
 		} else {

@@ -22,9 +22,6 @@ type corpus struct {
 	dropped     int
 	vectors     map[shape][]vector
 	turns       turns
-
-	// analysers keep their stems while a backlog of rows is being entered.
-	analysers [4]Analyser
 }
 
 func (c *corpus) entered() int { return len(c.lengths) }
@@ -35,20 +32,15 @@ type wording struct {
 	length int
 }
 
-func (c *corpus) enter(loop parallel.Loop, rows []*crdt.Content, more bool) {
-	const worthALane = 64
-	wordings, lanes := make([]wording, len(rows)), min(len(c.analysers), 1+len(rows)/worthALane)
+func (c *corpus) enter(loop parallel.Loop, rows []*crdt.Content) {
+	const laneRows = 1024 // over which an analyser's memory of stems pays off
+	wordings, lanes := make([]wording, len(rows)), (len(rows)+laneRows-1)/laneRows
 	loop.Each(lanes, func(lane int) {
-		a := c.analysers[lane] // A copy, since neighbours in an array share cache lines.
-		a.parts = true
+		a := Analyser{parts: true}
 		for i := lane * len(rows) / lanes; i < (lane+1)*len(rows)/lanes; i++ {
 			wordings[i] = c.analyse(&a, rows[i])
 		}
-		c.analysers[lane] = a
 	})
-	if !more {
-		clear(c.analysers[:])
-	}
 	for i, content := range rows {
 		c.add(content, wordings[i])
 	}

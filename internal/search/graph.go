@@ -65,7 +65,7 @@ type edges struct {
 
 func (e *edges) entered() int { return e.rows }
 
-func (e *edges) enter(_ parallel.Loop, rows []*crdt.Content, _ bool) {
+func (e *edges) enter(_ parallel.Loop, rows []*crdt.Content) {
 	for _, c := range rows {
 		at := newPosting(doc(e.rows), 1)
 		if e.rows++; c == nil {

@@ -116,9 +116,8 @@ type alarm struct {
 type part interface {
 	// entered is how many rows it has been shown.
 	entered() int
-	// enter shows it the next ones, each nil if it has been dropped already. more
-	// says that others are waiting.
-	enter(loop parallel.Loop, rows []*crdt.Content, more bool)
+	// enter shows it the next ones, each nil if it has been dropped already.
+	enter(loop parallel.Loop, rows []*crdt.Content)
 	drop(doc)
 	renumber(to []doc)
 }
@@ -175,8 +174,7 @@ func (s space) advance(loop parallel.Loop, parts Parts, budget int) int {
 	}
 	for p := range s.parts(parts) {
 		var rows []*crdt.Content
-		next := p.entered()
-		for ; budget > 0 && next < len(s.rows); next, budget = next+1, budget-1 {
+		for next := p.entered(); budget > 0 && next < len(s.rows); next, budget = next+1, budget-1 {
 			var c *crdt.Content
 			if ref := s.rows[next]; ref != (crdt.Ref{}) {
 				c = new(ref.Content())
@@ -184,7 +182,7 @@ func (s space) advance(loop parallel.Loop, parts Parts, budget int) int {
 			}
 			rows = append(rows, c)
 		}
-		p.enter(loop, rows, next < len(s.rows))
+		p.enter(loop, rows)
 	}
 	return budget
 }

@@ -128,10 +128,12 @@ func (r Reader) shelves(q *Query) (shelves []*shelf) {
 	if len(q.Unstored) == 0 {
 		return shelves
 	}
+	unstored := make([]*crdt.Content, len(q.Unstored))
+	for i := range unstored {
+		unstored[i] = &q.Unstored[i]
+	}
 	for p := range newIndex(nil).parts(q.In) {
-		for i := range q.Unstored {
-			p.enter(nil, []*crdt.Content{&q.Unstored[i]}, true)
-		}
+		p.enter(nil, unstored)
 		shelves = append(shelves, &shelf{
 			corpus: p.(*corpus), kinds: q.Kinds,
 			content: func(d doc) crdt.Content { return q.Unstored[d] },

@@ -43,6 +43,9 @@ func (p *Peer) openQuorum() (err error) {
 func (p *Peer) order(c *quorum.Call, done func(error)) {
 	c.Done = func(err error) {
 		p.quorum.open = slices.DeleteFunc(p.quorum.open, func(x *quorum.Call) bool { return x == c })
+		if err == nil && p.replica.Tip() != nil {
+			p.world.relied = append(p.world.relied, p.replica.Tip().ID)
+		}
 		p.world.after(0, func() { done(err) })
 	}
 	p.quorum.open = append(p.quorum.open, c)
@@ -108,6 +111,10 @@ func (c Caller) Move(m *replica.Motion, done func(error)) {
 	}
 	c.Peer.order(&quorum.Call{Motion: m}, done)
 }
+
+// Survives reports whether the peer, which must be running, holds every commit that
+// a call has been answered by.
+func (p *Peer) Survives() bool { return p.replica.Holds(p.world.relied...) }
 
 // Recover installs a group with this peer, which must be running, as its only voter.
 func (p *Peer) Recover(done func(error)) { p.order(&quorum.Call{Founder: p.world.founder}, done) }

@@ -32,6 +32,7 @@ type World struct {
 
 	id      delta.ID
 	founder *acl.Identity
+	relied  []delta.ID // the commits that calls have been answered by
 	agents  []*agent
 	sealed  map[delta.ID]bool // every delta of facts that has been made
 	made    []Made
