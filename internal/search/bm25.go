@@ -39,6 +39,11 @@ func (s scale) of(length uint16) float32 { return s.fixed + s.perWord*float32(le
 // saturate goes from 0 towards 1 with the count of a term, in a row of that scale.
 func saturate(count, scale float32) float32 { return count / (count + saturation*scale) }
 
+// tie is the factor within which two scores differ only by rounding. Without it a
+// word that is in every row, and weighs next to nothing, would be looked up for each
+// row that equals the floor.
+const tie = 1 + 1e-5
+
 // window is how many rows are scored at a time, so that their sums stay in cache.
 const window = 4096
 
@@ -102,7 +107,7 @@ func (s *shelf) match(clues []clue, scale scale, best *leaders) {
 		for i, word := range marked {
 			for marked[i] = 0; word != 0; word &= word - 1 {
 				at := doc(i*64+bits.TrailingZeros64(word)) % window
-				if sums[at]+slack > best.floor {
+				if sums[at]+slack > best.floor*tie {
 					s.finish(start+at, sums[at], cursors[:light], scale, best)
 				}
 				sums[at] = 0

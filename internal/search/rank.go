@@ -74,13 +74,14 @@ type ranking struct {
 	// from far, at the end of the shortlist, to near, at its head.
 	compared  bool
 	far, near float32
-	measured  map[entry]*measures
+	*workspace
 }
 
 // Search returns the best rows, best first. Words and vectors each propose a
 // shortlist; those, and the turns around them, are then scored in full.
 func (r Reader) Search(q Query) (hits []Hit) {
-	k := ranking{shelves: r.shelves(&q), measured: map[entry]*measures{}}
+	k := ranking{shelves: r.shelves(&q), workspace: workspaces.Get().(*workspace)}
+	defer k.release()
 	k.weigh(q.Text)
 	most := max(shortlist, q.Limit)
 	byWords, byVector := leaders{most: most}, leaders{most: 2 * most}
@@ -196,12 +197,12 @@ type measures struct {
 	compared  bool
 }
 
-func (k *ranking) measure(e entry) *measures {
-	m := k.measured[e]
-	if m != nil {
+func (k *ranking) measure(e entry) measures {
+	m, ok := k.measured[e]
+	if ok {
 		return m
 	}
-	m = &measures{counts: make([]float32, len(k.clues)), scale: k.scale.of(e.shelf.lengths[e.doc])}
+	m = measures{counts: k.zeros(len(k.clues)), scale: k.scale.of(e.shelf.lengths[e.doc])}
 	for i, list := range e.shelf.lists {
 		m.counts[i] = float32(countIn(list, e.doc))
 	}
@@ -220,17 +221,16 @@ type candidate struct {
 
 // score ranks the rows proposed, and the turns near them.
 func (k *ranking) score(proposed []scored) []candidate {
-	var all []candidate
-	seen := map[entry]bool{}
 	for _, p := range proposed {
 		passage, at := p.shelf.turns.around(p.doc, heard+setting)
 		for i := max(at-heard, 0); i <= min(at+heard, len(passage)-1); i++ {
-			if e := (entry{p.shelf, passage[i]}); !seen[e] && e.wanted() {
-				seen[e] = true
-				all = append(all, k.inContext(e, passage, i))
+			if e := (entry{p.shelf, passage[i]}); !k.seen[e] && e.wanted() {
+				k.seen[e] = true
+				k.candidates = append(k.candidates, k.inContext(e, passage, i))
 			}
 		}
 	}
+	all := k.candidates
 	var topWords, topCloseness float32
 	for _, c := range all {
 		topWords, topCloseness = max(topWords, c.words), max(topCloseness, c.closeness)
