@@ -39,10 +39,10 @@ func (s scale) of(length uint16) float32 { return s.fixed + s.perWord*float32(le
 // saturate goes from 0 towards 1 with the count of a term, in a row of that scale.
 func saturate(count, scale float32) float32 { return count / (count + saturation*scale) }
 
-// tie is the factor within which two scores differ only by rounding. Without it a
-// word that is in every row, and weighs next to nothing, would be looked up for each
-// row that equals the floor.
-const tie = 1 + 1e-5
+// tie is the share of the highest possible score within which two are taken as equal.
+// Without it a word that is in every row, and weighs next to nothing, would be
+// followed through all of them.
+const tie = 2e-6
 
 // window is how many rows are scored at a time, so that their sums stay in cache.
 const window = 4096
@@ -78,7 +78,11 @@ func (s *shelf) match(clues []clue, scale scale, best *leaders) {
 	var sums [window]float32
 	var marked [window / 64]uint64
 	for {
-		for light < len(cursors) && cursors[light].reach <= best.floor {
+		var bar float32
+		if best.floor > 0 {
+			bar = best.floor + tie*reach
+		}
+		for light < len(cursors) && cursors[light].reach <= bar {
 			light++
 		}
 		start := gone
@@ -107,7 +111,7 @@ func (s *shelf) match(clues []clue, scale scale, best *leaders) {
 		for i, word := range marked {
 			for marked[i] = 0; word != 0; word &= word - 1 {
 				at := doc(i*64+bits.TrailingZeros64(word)) % window
-				if sums[at]+slack > best.floor*tie {
+				if sums[at]+slack > bar {
 					s.finish(start+at, sums[at], cursors[:light], scale, best)
 				}
 				sums[at] = 0
