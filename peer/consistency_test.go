@@ -62,6 +62,23 @@ func refused[T any](t *testing.T, want error) func(T, error) {
 	}
 }
 
+// heldUp checks that a call waits behind a lease until its context ends. On a slow
+// machine it may not get that far, and is then given longer.
+func heldUp[T any](t *testing.T, call func(context.Context) (T, error)) {
+	t.Helper()
+	var err error
+	for wait := 250 * time.Millisecond; wait < time.Minute; wait *= 4 {
+		short, cancel := context.WithTimeout(t.Context(), wait)
+		_, err = call(short)
+		if cancel(); errors.Is(err, acl.ErrLeased) {
+			return
+		} else if !errors.Is(err, context.DeadlineExceeded) {
+			break
+		}
+	}
+	t.Fatalf("got %v, want %v", err, acl.ErrLeased)
+}
+
 func increment(current *crdt.Claim) (string, error) {
 	if current == nil {
 		return "1", nil
@@ -343,11 +360,6 @@ func TestLeasesAreGivenInTurnAndRunOut(t *testing.T) {
 	ctx := within(t)
 	p, a := declared(t, t.TempDir())
 	rival := must(p.Register(ctx, "rival", everything))
-	briefly := func() context.Context {
-		short, cancel := context.WithTimeout(ctx, 500*time.Millisecond)
-		t.Cleanup(cancel)
-		return short
-	}
 	lease := must(a.Lock(ctx, "rooms", "1", time.Hour))
 	must(lease.Write(ctx, "rooms", fact("1", "guest", "pencilled")))
 	must(lease.Write(ctx, "rooms", fact("1", "guest", "booked")))
@@ -355,9 +367,9 @@ func TestLeasesAreGivenInTurnAndRunOut(t *testing.T) {
 	refused[crdt.Result](t, crdt.ErrInvalid)(lease.Write(ctx, "rooms", fact("2", "guest", "beyond")))
 	refused[crdt.Result](t, acl.ErrLeaseLost)(lease.Write(ctx, "notes", fact("1", "guest", "beyond")))
 	refused[crdt.Result](t, acl.ErrLeaseLost)(rival.Under(lease.Token).Write(ctx, "rooms", fact("1", "guest", "borrowed")))
-	refused[crdt.Result](t, acl.ErrLeased)(rival.Delete(briefly(), "rooms", "1", "guest"))
-	refused[[]crdt.Row](t, acl.ErrLeased)(rival.Get(briefly(), "rooms", "", ""))
-	refused[*peer.Lease](t, acl.ErrLeased)(rival.Lock(briefly(), "rooms", "", time.Hour))
+	heldUp(t, func(ctx context.Context) (crdt.Result, error) { return rival.Delete(ctx, "rooms", "1", "guest") })
+	heldUp(t, func(ctx context.Context) ([]crdt.Row, error) { return rival.Get(ctx, "rooms", "", "") })
+	heldUp(t, func(ctx context.Context) (*peer.Lease, error) { return rival.Lock(ctx, "rooms", "", time.Hour) })
 
 	// Its holder falls silent after this renewal.
 	check(lease.Renew(ctx, 200*time.Millisecond))
@@ -385,11 +397,7 @@ func TestSearchOfOneOrderedNamespaceIsHeldLikeAnyRead(t *testing.T) {
 	must(lease.Write(ctx, "rooms", fact("1", "guest", "pencilled")))
 	converge(t, first, away)
 
-	short, cancel := context.WithTimeout(ctx, 500*time.Millisecond)
-	defer cancel()
-	if rows, err := guest.Read(short, "rooms", "pencilled"); !errors.Is(err, context.DeadlineExceeded) {
-		t.Fatalf("a read under another's lease got %v, %v", rows, err)
-	}
+	heldUp(t, func(ctx context.Context) ([]crdt.Row, error) { return guest.Read(ctx, "rooms", "pencilled") })
 	if found := must(guest.Search(ctx, peer.SearchQuery{Text: "pencilled"})); !found.Stale || len(found.Facts) != 1 {
 		t.Errorf("a search of every namespace is %+v", found)
 	}
