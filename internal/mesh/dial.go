@@ -148,12 +148,14 @@ func (m *Mesh) dial(id peer.ID, addrs []ma.Multiaddr) error {
 	if m.own != nil {
 		m.host.Peerstore().ClearAddrs(id)
 	}
-	// libp2p's backoff grows to five minutes. A forced dial skips it, and relays too.
+	if s, ok := m.host.Network().(*swarm.Swarm); ok {
+		s.Backoff().Clear(id) // It grows to five minutes.
+	}
+	// Only a forced dial looks past a relayed connection. No other is forced, since
+	// go-libp2p v0.52 can panic on one that is under way as its host closes.
 	direct := !slices.ContainsFunc(addrs, isRelayed)
-	if direct {
-		ctx = network.WithForceDirectDial(ctx, "redial")
-	} else {
-		m.own.swarm.Backoff().Clear(id)
+	if direct && slices.ContainsFunc(m.host.Network().ConnsToPeer(id), func(c network.Conn) bool { return isRelayed(c.RemoteMultiaddr()) }) {
+		ctx = network.WithForceDirectDial(ctx, "leave the relay")
 	}
 	if err := m.host.Connect(ctx, peer.AddrInfo{ID: id, Addrs: addrs}); err != nil {
 		return brief(err)

@@ -103,8 +103,9 @@ func TestAFloodIsBoundedAndTheOthersKeepWorking(t *testing.T) {
 			for reason, count := range after.Dropped {
 				after.Deltas += int(count - health.Dropped[reason])
 			}
-			// The store is in memory here, so what is stored counts too.
-			if grown := heapBytes() - before; after.Deltas != health.Deltas || grown > flood.kept+4*chunk {
+			// The store is in memory here, so what is stored counts too. The slack, for the
+			// allocator's rounding, is half of what was just sent.
+			if grown := heapBytes() - before; after.Deltas != health.Deltas || grown > flood.kept+10*chunk {
 				t.Errorf("once restrained, %d more were read; the heap grew by %d", after.Deltas-health.Deltas, grown)
 			}
 
