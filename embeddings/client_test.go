@@ -10,10 +10,10 @@ import (
 	"os"
 	"strings"
 	"testing"
-	"testing/synctest"
 	"time"
 
 	"github.com/factmesh/factmesh/crdt"
+	"github.com/factmesh/factmesh/internal/bubble"
 )
 
 func serve(t *testing.T, path string, handler http.HandlerFunc) *Client {
@@ -92,7 +92,7 @@ func (s *silence) RoundTrip(*http.Request) (*http.Response, error) {
 }
 
 func TestAnEndpointThatTimedOutIsLeftAlone(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
+	bubble.Test(t, func(t *testing.T) {
 		c, _ := New("http://127.0.0.1", "mini", "")
 		var s silence
 		c.http.Transport = &s

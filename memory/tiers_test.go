@@ -8,11 +8,11 @@ import (
 	"strings"
 	"sync"
 	"testing"
-	"testing/synctest"
 	"time"
 
 	"github.com/factmesh/factmesh/acl"
 	"github.com/factmesh/factmesh/crdt"
+	"github.com/factmesh/factmesh/internal/bubble"
 	"github.com/factmesh/factmesh/memory"
 )
 
@@ -103,7 +103,7 @@ func TestWhatMattersIsPromotedBeforeItDropsOut(t *testing.T) {
 }
 
 func TestTheScheduleAndClosePromote(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
+	bubble.Test(t, func(t *testing.T) {
 		s := newSubject(t, memory.Config{Every: time.Second})
 		note := memory.Note{Content: "vital", Importance: new(0.9), Tier: memory.Working}
 		first := s.store(note)

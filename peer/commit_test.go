@@ -5,14 +5,14 @@ import (
 	"strings"
 	"sync"
 	"testing"
-	"testing/synctest"
 
 	"github.com/factmesh/factmesh/crdt"
+	"github.com/factmesh/factmesh/internal/bubble"
 	"github.com/factmesh/factmesh/peer"
 )
 
 func TestConcurrentWritersFinishOnAClockThatStandsStill(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
+	bubble.Test(t, func(t *testing.T) {
 		p := open(t, "", diskless(), peer.Offline())
 		var writers sync.WaitGroup
 		for w := range 8 {

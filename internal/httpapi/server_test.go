@@ -11,9 +11,9 @@ import (
 	"net/http"
 	"strings"
 	"testing"
-	"testing/synctest"
 	"time"
 
+	"github.com/factmesh/factmesh/internal/bubble"
 	"github.com/factmesh/factmesh/internal/limits"
 	"github.com/factmesh/factmesh/peer"
 )
@@ -22,7 +22,7 @@ import (
 // authenticates a request.
 func inVirtualTime(t *testing.T, test func(t *testing.T, conn net.Conn, headers string)) {
 	dir := t.TempDir()
-	synctest.Test(t, func(t *testing.T) {
+	bubble.Test(t, func(t *testing.T) {
 		p := must(peer.Open(t.Context(), dir, peer.Offline(), peer.WithDatastore(inMemory())))
 		defer p.Close()
 		pipe := NewPipe()

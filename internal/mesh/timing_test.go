@@ -11,13 +11,14 @@ import (
 	"github.com/libp2p/go-libp2p/core/host"
 	mocknet "github.com/libp2p/go-libp2p/p2p/net/mock"
 
+	"github.com/factmesh/factmesh/internal/bubble"
 	"github.com/factmesh/factmesh/internal/limits"
 )
 
 // virtual runs a test on in-memory hosts and a virtual clock. It fails if a
 // goroutine outlives the test.
 func virtual(t *testing.T, hosts int, test func(*testing.T, []host.Host)) {
-	synctest.Test(t, func(t *testing.T) {
+	bubble.Test(t, func(t *testing.T) {
 		net, err := mocknet.FullMeshLinked(hosts)
 		must(t, err)
 		t.Cleanup(func() { must(t, net.Close()) })
