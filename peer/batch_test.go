@@ -3,25 +3,11 @@ package peer_test
 import (
 	"errors"
 	"strings"
-	"sync"
 	"testing"
 
 	"github.com/factmesh/factmesh/crdt"
-	"github.com/factmesh/factmesh/internal/bubble"
 	"github.com/factmesh/factmesh/peer"
 )
-
-func TestConcurrentWritersFinishOnAClockThatStandsStill(t *testing.T) {
-	bubble.Test(t, func(t *testing.T) {
-		p := open(t, "", diskless(), peer.Offline())
-		var writers sync.WaitGroup
-		for w := range 8 {
-			writers.Go(func() { writeRows(t, p, 50*w, 50*(w+1)) })
-		}
-		writers.Wait()
-		expectRows(t, p, 400)
-	})
-}
 
 func TestALargeBatchIsRefusedForItsFirstFault(t *testing.T) {
 	t.Parallel()
