@@ -303,6 +303,9 @@ func (p *Policy) InstallOp(first Seat) delta.Op {
 	return op
 }
 
-// Opener returns the seat that genesis names, and whether it may still start the
-// network's first group.
-func (p *Policy) Opener() (Seat, bool) { return p.ledger.opener, p.ledger.tip == nil }
+// Opener returns the grant under which key may start the network's first group. It
+// has one only if genesis names it, and until there is a group.
+func (p *Policy) Opener(key delta.Author) (grant delta.OpID, ok bool) {
+	l := &p.ledger
+	return l.opener.Grant, l.tip == nil && l.opener.Key == key
+}

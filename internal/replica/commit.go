@@ -220,9 +220,7 @@ func (r *Replica) sign(g *group, by *acl.Identity, h delta.Header, ops []delta.O
 		last := len(g.heads) <= room
 		h.Parents, h.Stamp = g.heads[:min(len(g.heads), room)], r.clock.Now()
 		if g.base != nil {
-			if at, named := slices.BinarySearchFunc(h.Parents, g.base.ID, delta.ID.Compare); !named {
-				h.Parents = slices.Insert(slices.Clip(h.Parents), at, g.base.ID)
-			}
+			h.Parents = including(h.Parents, g.base.ID, delta.ID.Compare)
 		}
 		content, answers := ops, writes
 		if !last { // Too many heads to name: merge some with an empty delta.

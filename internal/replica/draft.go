@@ -108,9 +108,7 @@ func (r *Replica) seal(g *group, writes []*Write, count, size int, pending map[a
 				op.Links = facts.Tips(in.Slot)
 			}
 			if target := in.Undoes(); target != nil {
-				if at, found := slices.BinarySearchFunc(op.Links, *target, delta.OpID.Compare); !found {
-					op.Links = slices.Insert(op.Links, at, *target)
-				}
+				op.Links = including(op.Links, *target, delta.OpID.Compare)
 			}
 		}
 	})
@@ -132,4 +130,13 @@ func (r *Replica) seal(g *group, writes []*Write, count, size int, pending map[a
 		}
 	}
 	return nil
+}
+
+// including returns a sorted list with x in it. It does not change the one given.
+func including[T any](sorted []T, x T, compare func(a, b T) int) []T {
+	at, found := slices.BinarySearchFunc(sorted, x, compare)
+	if found {
+		return sorted
+	}
+	return slices.Insert(slices.Clip(sorted), at, x)
 }

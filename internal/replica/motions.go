@@ -166,8 +166,8 @@ func (r *Replica) Verify(raw []byte) (delta.Verified, error) {
 func (r *Replica) Opens(seat delta.Author) bool {
 	r.mu.RLock()
 	defer r.mu.RUnlock()
-	opener, due := r.policy.Opener()
-	return due && opener.Key == seat
+	_, ok := r.policy.Opener(seat)
+	return ok
 }
 
 // Install starts a group whose only voter is first. by is the founder key, or a
@@ -175,13 +175,13 @@ func (r *Replica) Opens(seat delta.Author) bool {
 func (r *Replica) Install(by *acl.Identity, first acl.Seat) (err error) {
 	r.writing.Lock()
 	defer r.writing.Unlock()
-	errand := acl.Errand{By: by, Ops: []delta.Op{r.policy.InstallOp(first)}}
-	if opener, due := r.policy.Opener(); due && opener.Key == by.Key() {
-		errand.Grant = opener.Grant
-	} else if errand.Grant, err = r.policy.Authorize(acl.Caller{Key: by.Key()}, acl.Founder, ""); err != nil {
-		return ErrNoFounder
+	grant, opens := r.policy.Opener(by.Key())
+	if !opens {
+		if grant, err = r.policy.Authorize(acl.Caller{Key: by.Key()}, acl.Founder, ""); err != nil {
+			return ErrNoFounder
+		}
 	}
-	return r.enact(errand)
+	return r.enact(acl.Errand{By: by, Grant: grant, Ops: []delta.Op{r.policy.InstallOp(first)}})
 }
 
 // Tip returns the last step of the ledger, or nil if there are no voters yet.

@@ -89,9 +89,8 @@ func (r Reader) Search(q Query) (hits []Hit) {
 		s.match(k.clues, k.scale, &byWords)
 		if q.Vector != nil {
 			s.comparable = s.vectors[shapeOf(q.Vector)]
-			buffer := cosineBuffers.Get().(*[]float32)
-			defer cosineBuffers.Put(buffer)
-			s.nearest(new(newVector(0, q.Vector)), &byVector, buffer, q.Loop)
+			s.cosines = k.zeros(len(s.comparable))
+			s.nearest(new(newVector(0, q.Vector)), &byVector, q.Loop)
 		}
 	}
 	proposed := byWords.settle()

@@ -3,7 +3,6 @@ package search
 import (
 	"cmp"
 	"slices"
-	"sync"
 
 	"github.com/viterin/vek/vek32"
 
@@ -64,16 +63,12 @@ func (c *corpus) renumberVectors(to []doc) {
 	}
 }
 
-var cosineBuffers = sync.Pool{New: func() any { return new([]float32) }}
-
-// nearest offers best every row that has a vector like the query's, and keeps the
-// cosines in buffer.
-// One core cannot draw all that memory can give, so loop shares the work out.
-func (s *shelf) nearest(query *vector, best *leaders, buffer *[]float32, loop parallel.Loop) {
+// nearest offers best every row that has a vector like the query's, and fills in the
+// shelf's cosines. One core cannot draw all that memory can give, so loop shares the
+// work out.
+func (s *shelf) nearest(query *vector, best *leaders, loop parallel.Loop) {
 	const part = 4096
-	*buffer = slices.Grow(*buffer, len(s.comparable))
-	cosines := (*buffer)[:len(s.comparable)]
-	s.cosines = cosines
+	cosines := s.cosines
 	compare := func(n int) {
 		for i := n * part; i < min(len(cosines), (n+1)*part); i++ {
 			if v := &s.comparable[i]; v.values != nil {
