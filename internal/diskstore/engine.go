@@ -31,6 +31,7 @@ type engine struct {
 	// that prints. It must therefore be closed through its DB.
 	store  dsbadger.Datastore
 	logger *slog.Logger
+	runway runway
 	// failed is set once any write has failed. Badger then no longer knows
 	// where its files end: it can still be read, but must not be written.
 	failed atomic.Bool
@@ -44,7 +45,7 @@ func startEngine(found *survey, logger *slog.Logger) (*engine, error) {
 			return nil, err
 		}
 	}
-	e := &engine{logger: logger}
+	e := &engine{logger: logger, runway: runway{dir: found.dir}}
 	opt := badger.DefaultOptions(found.dir)
 	opt.Logger, opt.EventLogging = e, false
 	opt.BypassLockGuard = true // its lock file needs room, and comes too late for the survey
@@ -109,7 +110,8 @@ func (e *engine) commit(ctx context.Context, changes []change) ([]change, error)
 		return nil, err
 	}
 	defer txn.Discard(ctx)
-	for size := 0; len(changes) > 0 && size < limits.StoreCommitBytes; changes = changes[1:] {
+	size := endRecordBytes(math.MaxUint32)
+	for ; len(changes) > 0 && size < limits.StoreCommitBytes; changes = changes[1:] {
 		c := changes[0]
 		if c.delete {
 			err = txn.Delete(ctx, c.key)
@@ -121,13 +123,15 @@ func (e *engine) commit(ctx context.Context, changes []change) ([]change, error)
 		} else if err != nil {
 			return nil, err
 		}
-		size += len(c.value)
+		size += recordBytes(len(c.key.String()), len(c.value))
 	}
 	if err = txn.Commit(ctx); err == nil {
 		err = e.store.DB.Sync()
 	}
 	if err != nil {
 		e.failed.Store(true)
+	} else if err := e.runway.spend(size); err != nil {
+		e.logger.Debug("laying zeros after the value log", "error", err) // Writes are only slower.
 	}
 	return changes, err
 }

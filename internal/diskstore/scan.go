@@ -1,6 +1,7 @@
 package diskstore
 
 import (
+	"bytes"
 	"encoding/binary"
 	"fmt"
 	"hash/crc32"
@@ -29,6 +30,13 @@ const (
 
 	endKey = "!badger!txn"
 )
+
+func recordBytes(key, value int) int { return headerBytes + key + versionBytes + value + crc32.Size }
+
+func endRecordBytes(version uint64) int {
+	var digits [20]byte
+	return recordBytes(len(endKey), len(strconv.AppendUint(digits[:0], version, 10)))
+}
 
 // A record is one entry of a value log whose checksum holds. Its slices are
 // valid until the scanner reads again.
@@ -59,6 +67,7 @@ func (s *logScan) markBad(start, end int64) {
 type scanner struct {
 	file   io.ReaderAt
 	size   int64
+	blank  int64 // where the zeros that end the file began, when the scan did
 	window []byte
 	start  int64 // the offset of window in file
 	err    error // the first read error; nothing is read after it
@@ -83,19 +92,27 @@ func scanOpenFile(file *os.File, from int64, visit func(record) error) (logScan,
 }
 
 // scan visits every intact put and delete from the given offset on, those
-// after damage included. Bad bytes are damage if a record follows them, since
-// a write begins only when the one before is on disk.
+// after damage included. Bad bytes are damage if a later commit follows them,
+// since a write begins only when the one before is on disk.
 func (s *scanner) scan(from int64, visit func(record) error) (logScan, error) {
 	found := logScan{size: s.size, committed: min(from, s.size), firstBad: -1}
+	s.blank = s.trailingZeros()
 	var open uint64 // the version of a commit whose end has not been seen, or 0
-	for offset := from; offset < s.size; {
+	var due uint64  // the version that the next record should have, if known
+	for offset := from; offset < s.blank; {
 		rec, at, ok := s.next(offset)
 		if !ok {
 			if open != 0 && s.isWholeEnd(offset, open) {
-				found.markBad(offset, s.size)
-				found.read = s.size
+				found.read = offset + int64(endRecordBytes(open))
+				found.markBad(offset, found.read)
 			}
 			break
+		}
+		if at > offset {
+			if s.unwritten(offset, at) && s.endsWith(at, due) {
+				break
+			}
+			rec, _ = s.recordAt(at)
 		}
 		if at > offset || (open != 0 && rec.version != open) || (open == 0 && rec.meta == metaEnd) {
 			found.markBad(offset, at)
@@ -103,10 +120,10 @@ func (s *scanner) scan(from int64, visit func(record) error) (logScan, error) {
 		offset = at + rec.size
 		found.read = offset
 		if rec.meta&metaWrite == 0 {
-			open, found.committed = 0, offset
+			open, due, found.committed = 0, rec.version+1, offset
 			continue
 		}
-		open = rec.version
+		open, due = rec.version, rec.version
 		if err := visit(rec); err != nil {
 			return found, err
 		}
@@ -114,22 +131,56 @@ func (s *scanner) scan(from int64, visit func(record) error) (logScan, error) {
 	return found, s.err
 }
 
-// isWholeEnd reports whether the unreadable bytes that finish the file are the
+// trailingZeros finds the runway. A store that is open goes on writing there,
+// and what it writes after this moment is not looked at.
+func (s *scanner) trailingZeros() (from int64) {
+	for from = s.size; from > 0; {
+		start := max(0, from-limits.StoreReadBytes)
+		if from = start + int64(len(bytes.TrimRight(s.read(start, from-start), "\x00"))); from > start {
+			break
+		}
+	}
+	s.window = s.window[:0]
+	return from
+}
+
+// unwritten reports whether bad bytes overlap a sector that is still zeros. On a
+// runway, a power cut can keep any of the sectors of the last write.
+func (s *scanner) unwritten(from, to int64) bool {
+	const sectorBytes, leadingZeros = 512, 3 // A record begins with that many.
+	for at := from; at < to; {
+		end := min(s.size, at-at%sectorBytes+sectorBytes)
+		if end-from > leadingZeros && len(bytes.TrimLeft(s.read(at, end-at), "\x00")) == 0 {
+			return true
+		}
+		at = end
+	}
+	return false
+}
+
+// endsWith reports whether every record from offset on is of the given commit.
+func (s *scanner) endsWith(offset int64, version uint64) bool {
+	for {
+		rec, at, ok := s.next(offset)
+		if !ok || rec.version != version {
+			return !ok
+		}
+		offset = at + rec.size
+	}
+}
+
+// isWholeEnd reports whether the unreadable bytes that finish the log are the
 // end record of the given commit, written in full and damaged since. That
 // commit was acknowledged, so it must not pass for a torn one.
 func (s *scanner) isWholeEnd(offset int64, version uint64) bool {
-	size := headerBytes + len(endKey) + versionBytes + len(strconv.FormatUint(version, 10)) + crc32.Size
-	if s.size-offset != int64(size) {
-		return false
-	}
-	sum := s.read(s.size-crc32.Size, crc32.Size)
-	return sum != nil && binary.BigEndian.Uint32(sum) != 0
+	end := offset + int64(endRecordBytes(version))
+	return end-crc32.Size < s.blank && s.blank <= end && end <= s.size && !s.unwritten(offset, end)
 }
 
 // next finds the first record at or after offset. It tries every byte, as the
 // lengths in a damaged header cannot be trusted to skip by.
 func (s *scanner) next(offset int64) (rec record, at int64, ok bool) {
-	for at = offset; at < s.size && s.err == nil; at++ {
+	for at = offset; at < s.blank && s.err == nil; at++ {
 		if rec, ok = s.recordAt(at); ok {
 			break
 		}

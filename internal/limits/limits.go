@@ -187,6 +187,9 @@ const (
 	// StoreCommitBytes bounds the values that share one fsync, which Badger
 	// copies into one buffer.
 	StoreCommitBytes = 16 << 20
+	// StoreRunwayBytes is how many zeros are laid at a time for small commits to
+	// write over. Laying them holds up one commit in 500 for a millisecond.
+	StoreRunwayBytes = 256 << 10
 	// StoreMemtableBytes bounds the part of the index that is not yet in a
 	// table. It sets the heap of an idle store, and lets about 6,000 values
 	// share one fsync.
