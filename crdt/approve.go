@@ -53,7 +53,8 @@ func (s *Store) Approve(v View, approver delta.Author, id ID, a Approval) (Op, e
 		a.ReviewAt = due
 	}
 	op := d.about(r, delta.Approve, a.Reason, IfVersion(cmp.Or(a.IfVersion, d.version)))
-	op.fact.Revision, op.fact.Upkeep, op.terms.Saw = a.Revision, a.Upkeep, s.Tips(source)
+	more := op.edit()
+	more.fact.Revision, more.fact.Upkeep, more.terms.Saw = a.Revision, a.Upkeep, s.Tips(source)
 	return op, nil
 }
 
@@ -87,7 +88,7 @@ func (c *clerk) open(id ID, states ...State) (*docket, *record, error) {
 
 func (d *docket) about(r *record, kind delta.Kind, reason string, opts ...Option) Op {
 	op := newOp(kind, Fact{Subject: d.slot.Subject, Predicate: d.slot.Predicate, Provenance: Provenance{Reason: reason}}, opts)
-	op.terms = &Terms{Record: r.id()}
+	op.edit().terms = &Terms{Record: r.id()}
 	return op
 }
 

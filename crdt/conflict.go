@@ -202,15 +202,16 @@ func (s *Store) Resolve(v View, key Slot, choice Choice) ([]Op, error) {
 		fact = adopt(j.winner)
 	}
 	op := Write(fact, seen)
+	d := op.edit()
 	for _, n := range j.ranked(j.claims) {
 		if n.extra != nil {
-			op.overruled = append(op.overruled, n.extra.Overruled...)
+			d.overruled = append(d.overruled, n.extra.Overruled...)
 		}
 		if n.object != fact.Object {
-			op.overruled = append(op.overruled, markOf(n.origin.author, n.object))
+			d.overruled = append(d.overruled, markOf(n.origin.author, n.object))
 		}
 	}
-	op.overruled = op.overruled[max(0, len(op.overruled)-limits.Overruled):]
+	d.overruled = d.overruled[max(0, len(d.overruled)-limits.Overruled):]
 	return []Op{op}, nil
 }
 

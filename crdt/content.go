@@ -94,12 +94,17 @@ func (c *Content) check() error {
 	return err
 }
 
-func (c *Content) encode() ([]byte, error) {
+// plainBytes bounds the encoding of content that has no Extra.
+func plainBytes(s Slot, object string) int {
+	return len(s.Subject) + len(s.Predicate) + len(object) + 16
+}
+
+func (c *Content) encode(buf []byte) ([]byte, error) {
 	var extra []byte
 	if c.Extra != nil {
 		extra = wire.Marshal(c.Extra)
 	}
-	buf := make([]byte, 0, len(c.Subject)+len(c.Predicate)+len(c.Object)+len(extra)+16)
+	buf = slices.Grow(buf, plainBytes(c.Slot, c.Object)+len(extra))
 	buf = wire.AppendBytes(buf, c.Subject)
 	buf = wire.AppendBytes(buf, c.Predicate)
 	buf = wire.AppendBytes(buf, c.Object)

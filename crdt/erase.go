@@ -25,6 +25,13 @@ func (s *Store) forget(sl *slot) {
 	s.order.remove(sl)
 }
 
+// release lets go of an erased slot's names, once no index has still to be told them.
+func (sl *slot) release() {
+	if sl.removed && !sl.queued {
+		sl.Slot, sl.state = Slot{}, state{}
+	}
+}
+
 // Spent returns, oldest first, the operations that had been superseded or
 // had expired by cutoff, with the deletions and void ones up to then. Erasing
 // them, or any prefix of them, changes no value: whatever one of them superseded

@@ -35,7 +35,7 @@ type feed struct {
 func (s *Store) Touched(n int) []Slot {
 	if !s.feed.followed {
 		s.feed.followed, s.feed.queue = true, make([]*slot, 0, s.slots.len())
-		s.order.each(s.touch)
+		s.touchAll()
 	}
 	if s.feed.relearned {
 		s.feed.relearned = false
@@ -45,6 +45,7 @@ func (s *Store) Touched(n int) []Slot {
 	for i := range keys {
 		sl := s.feed.queue[i]
 		keys[i], sl.queued = sl.Slot, false
+		sl.release()
 	}
 	if s.feed.queue = s.feed.queue[len(keys):]; len(s.feed.queue) == 0 {
 		s.feed.queue = nil
@@ -61,6 +62,12 @@ func (s *Store) touch(sl *slot) {
 	}
 }
 
+func (s *Store) touchAll() {
+	for sl := range s.slots.after(0) {
+		s.touch(sl)
+	}
+}
+
 // Reconsider tells Touched that the Rulebook has changed. Only a change of
 // strategy can affect a slot with one claim.
 func (s *Store) Reconsider(strategy bool) {
@@ -68,7 +75,7 @@ func (s *Store) Reconsider(strategy bool) {
 		return
 	}
 	if strategy {
-		s.order.each(s.touch)
+		s.touchAll()
 	}
 	for sl := range s.varying {
 		s.touch(sl)

@@ -41,20 +41,21 @@ func (s *Store) Feedback(v View, rater delta.Author, key Slot, value string, rig
 		verdict = saysRight
 	}
 	op := Add(Fact{Subject: key.Subject, Predicate: feedbackPredicate + key.Predicate, Object: verdict + value})
+	d := op.edit()
 	for _, n := range j.survivors() {
 		o := opinion{Author: n.origin.author, Value: valueMark(n.object)}
 		if o.Author != rater && (o.Value == judged || exclusive && competes(n.kind)) {
-			op.rated = append(op.rated, o)
+			d.rated = append(d.rated, o)
 		}
 	}
-	if len(op.rated) == 0 {
+	if len(d.rated) == 0 {
 		return Op{}, Invalid("feedback", "bears on no other agent's claim in %s %s, and nobody rates themselves", brief(key.Subject), brief(key.Predicate))
 	}
-	slices.SortFunc(op.rated, func(a, b opinion) int {
+	slices.SortFunc(d.rated, func(a, b opinion) int {
 		return cmp.Or(a.Author.Compare(b.Author), slices.Compare(a.Value[:], b.Value[:]))
 	})
-	op.rated = slices.Compact(op.rated)
-	return op, CheckSize("feedback", len(op.rated), limits.Rated, "claims to rate")
+	d.rated = slices.Compact(d.rated)
+	return op, CheckSize("feedback", len(d.rated), limits.Rated, "claims to rate")
 }
 
 func (sl *slot) holdsFeedback() bool { return strings.HasPrefix(sl.Predicate, feedbackPredicate) }

@@ -1,31 +1,55 @@
 package crdt
 
 import (
+	"math/rand/v2"
 	"strconv"
 	"testing"
 )
 
 func TestSlotsWithOneHashAreKeptApart(t *testing.T) {
-	x := newSlotIndex()
-	for i := 0; len(x.clashes) == 0; i++ {
-		if x.obtain(Slot{strconv.Itoa(i), "p"}); i > 1e6 {
-			t.Fatal("a million slots and no clash")
+	var a, b Slot
+	for i, seen := 0, map[uint32]Slot{}; a == (Slot{}); i++ {
+		b = Slot{strconv.Itoa(i), "p"}
+		if a, seen[b.hash()] = seen[b.hash()], b; i > 2e6 {
+			t.Fatal("two million slots and no clash")
 		}
 	}
-	for key, second := range x.clashes {
-		first := x.byHash[key.hash()]
-		if x.get(first.Slot) != first || x.get(key) != second {
-			t.Error("one hides the other")
+	var x slotIndex
+	first, second := x.obtain(a), x.obtain(b)
+	if first == second || x.get(a) != first || x.get(b) != second {
+		t.Error("one hides the other")
+	}
+	if x.remove(first); x.get(a) != nil || x.obtain(b) != second {
+		t.Error("removing the first went wrong")
+	}
+}
+
+func TestTheSlotIndexAgreesWithAMap(t *testing.T) {
+	random := rand.New(rand.NewPCG(1, 2))
+	for _, names := range []int{6, 50, 3000} {
+		x, model := slotIndex{}, map[Slot]*slot{}
+		for range 20_000 {
+			key := Slot{strconv.Itoa(random.IntN(names)), "p"}
+			if got := x.get(key); got != model[key] {
+				t.Fatalf("%v: got %p, want %p", key, got, model[key])
+			} else if got != nil && random.IntN(3) == 0 {
+				x.remove(got)
+				delete(model, key)
+			} else if model[key] = x.obtain(key); got != nil && model[key] != got {
+				t.Fatalf("%v was made twice", key)
+			}
 		}
-		if x.remove(first); x.get(first.Slot) != nil || x.get(key) != second {
-			t.Error("removing the first went wrong")
+		if x.len() != len(model) || len(x.table) > 4*names {
+			t.Errorf("%d slots in a table of %d, want %d", x.len(), len(x.table), len(model))
 		}
-		if again, added := x.obtain(key); again != second || added {
-			t.Error("the second was added again in the first's place")
+		for sl := range x.after(0) {
+			if model[sl.Slot] != sl {
+				t.Errorf("%v is listed and not held", sl.Slot)
+			}
+			delete(model, sl.Slot)
 		}
-		first, _ = x.obtain(first.Slot)
-		if x.remove(second); x.get(first.Slot) != first || x.get(key) != nil {
-			t.Error("removing the second went wrong")
+		if len(model) > 0 {
+			t.Errorf("%d slots are not listed", len(model))
 		}
 	}
 }

@@ -17,8 +17,15 @@ import (
 // Op is an operation that a caller asks for. Make one with Write, Add, Remove,
 // Retract or Delete.
 type Op struct {
-	kind      delta.Kind
-	fact      Fact
+	kind   delta.Kind
+	slot   Slot
+	object string
+	// details is nil for most. Copies of an Op share it, so only edit may change it.
+	details *opDetails
+}
+
+type opDetails struct {
+	fact      Fact // but for its names and its object
 	ifVersion *Version
 	key       string
 	undoes    *ID
@@ -27,17 +34,25 @@ type Op struct {
 	rated     []opinion
 }
 
+var noDetails = new(opDetails)
+
+// edit returns details that are op's own.
+func (op *Op) edit() *opDetails {
+	op.details = new(*cmp.Or(op.details, noDetails))
+	return op.details
+}
+
 // Option qualifies an operation.
 type Option func(*Op)
 
 // IfVersion refuses the operation, with a StaleError, unless the slot is at
 // version v. It makes a Write a correction, which supersedes every claim in the
 // slot whatever its confidence.
-func IfVersion(v Version) Option { return func(op *Op) { op.ifVersion = &v } }
+func IfVersion(v Version) Option { return func(op *Op) { op.edit().ifVersion = &v } }
 
 // IdempotencyKey makes an operation safe to retry: an agent's operations with
 // the same key in the same namespace are one. The empty key is no key.
-func IdempotencyKey(key string) Option { return func(op *Op) { op.key = key } }
+func IdempotencyKey(key string) Option { return func(op *Op) { op.edit().key = key } }
 
 // Write claims the slot's one value. It replaces the author's own earlier
 // claim; other agents' claims stay, as rivals.
@@ -91,10 +106,14 @@ func (op Op) With(opts ...Option) Op {
 }
 
 func newOp(kind delta.Kind, f Fact, opts []Option) Op {
-	if len(opts) == 0 { // Options move the value to the heap.
-		return Op{kind: kind, fact: f}
+	op := Op{kind: kind, slot: Slot{f.Subject, f.Predicate}, object: f.Object}
+	if f.Confidence != nil || f.Vector != nil || f.Upkeep != (Upkeep{}) || !f.isZero() {
+		op.details = &opDetails{fact: f}
 	}
-	return Op{kind: kind, fact: f}.With(opts...)
+	if len(opts) == 0 { // Options move the value to the heap.
+		return op
+	}
+	return op.With(opts...)
 }
 
 // Again returns an operation that does anew what c did, in whatever state its
@@ -108,7 +127,7 @@ func (c *Content) Again(opts ...Option) (Op, bool) {
 	fact.Confidence, fact.Upkeep = new(c.Confidence.Float()), c.Extra.terms().Upkeep
 	op := newOp(kind, fact, opts)
 	if c.Extra != nil {
-		op.rated = c.Extra.Rated
+		op.edit().rated = c.Extra.Rated
 	}
 	return op, kind != delta.Retract && kind < delta.Undo
 }
@@ -125,6 +144,9 @@ type Intent struct {
 	asked int // the length of Plaintext before any vector
 }
 
+// sharedPlainBytes bounds the one allocation that neighbouring plaintexts share.
+const sharedPlainBytes = 32 << 10
+
 // Prepare checks and normalises a batch. An error in a batch of several names
 // the operation as facts[i].
 func Prepare(ops []Op) ([]Intent, error) { return PrepareIn(nil, ops) }
@@ -138,12 +160,26 @@ func PrepareIn(loop parallel.Loop, ops []Op) ([]Intent, error) {
 		return nil, err
 	}
 	intents := make([]Intent, len(ops))
-	var size atomic.Int64
-	err := loop.Try(len(ops), func(i int) error {
-		if err := ops[i].prepare(&intents[i]); err != nil {
-			return InBatch(err, i, len(ops))
+	var total atomic.Int64
+	err := loop.Try(len(ops), func(from, to int) error {
+		size := 0
+		for i := from; i < to; i++ {
+			size += plainBytes(ops[i].slot, ops[i].object)
 		}
-		return CheckSize("facts", int(size.Add(int64(len(intents[i].Plaintext)))), limits.BatchBytes, "bytes or more")
+		room := make([]byte, min(size, sharedPlainBytes))
+		for i := from; i < to; i++ {
+			in := &intents[i]
+			if n := plainBytes(ops[i].slot, ops[i].object); n <= len(room) {
+				in.Plaintext, room = room[:0:n], room[n:]
+			}
+			if err := ops[i].prepare(in); err != nil {
+				return InBatch(err, i, len(ops))
+			}
+			if err := CheckSize("facts", int(total.Add(int64(len(in.Plaintext)))), limits.BatchBytes, "bytes or more"); err != nil {
+				return err
+			}
+		}
+		return nil
 	})
 	switch {
 	case err == nil:
@@ -162,12 +198,13 @@ func InBatch(err error, i, n int) error {
 	return &BatchError{i, err}
 }
 
+// prepare fills in in, and uses any room that its Plaintext has.
 func (op *Op) prepare(in *Intent) error {
-	f := &op.fact
-	c := &in.Content
-	*c = Content{Kind: op.kind, Slot: SlotKey(f.Subject, f.Predicate), Object: f.Object, Confidence: Certain}
+	d := cmp.Or(op.details, noDetails)
+	f, c := &d.fact, &in.Content
+	*c = Content{Kind: op.kind, Slot: SlotKey(op.slot.Subject, op.slot.Predicate), Object: op.object, Confidence: Certain}
 	if Governing(c.Kind) { // It names a slot or a source exactly as the log has it.
-		c.Slot = Slot{f.Subject, f.Predicate}
+		c.Slot = op.slot
 	}
 	if err := c.check(); err != nil {
 		return err
@@ -178,11 +215,11 @@ func (op *Op) prepare(in *Intent) error {
 		}
 		c.Confidence = Confidence(math.Round(*f.Confidence * float64(Certain)))
 	}
-	if terms := op.allTerms(); op.ifVersion != nil || terms != nil || op.rated != nil || !f.isZero() {
-		c.Extra = &Extra{Provenance: f.Provenance, Undoes: op.undoes, Overruled: op.overruled, Terms: terms, Rated: op.rated}
-		if op.ifVersion != nil {
-			if c.Extra.IfVersion = *op.ifVersion; !op.ifVersion.valid() {
-				return Invalid("if_version", "%.40q is not a version: pass one from a read or a write, or %q for an empty slot", *op.ifVersion, None)
+	if terms := d.allTerms(); d.ifVersion != nil || terms != nil || d.rated != nil || !f.isZero() {
+		c.Extra = &Extra{Provenance: f.Provenance, Undoes: d.undoes, Overruled: d.overruled, Terms: terms, Rated: d.rated}
+		if d.ifVersion != nil {
+			if c.Extra.IfVersion = *d.ifVersion; !d.ifVersion.valid() {
+				return Invalid("if_version", "%.40q is not a version: pass one from a read or a write, or %q for an empty slot", *d.ifVersion, None)
 			}
 			if c.Kind == delta.Write {
 				c.Kind = delta.Correct
@@ -192,13 +229,13 @@ func (op *Op) prepare(in *Intent) error {
 			return err
 		}
 	}
-	if in.IdempotencyKey = op.key; op.key != "" {
-		if err := CheckText("idempotency_key", op.key, limits.TermBytes); err != nil {
+	if in.IdempotencyKey = d.key; d.key != "" {
+		if err := CheckText("idempotency_key", d.key, limits.TermBytes); err != nil {
 			return err
 		}
 	}
 	var err error
-	in.Plaintext, err = c.encode()
+	in.Plaintext, err = c.encode(in.Plaintext[:0])
 	in.Credential = c.leak()
 	if in.asked = len(in.Plaintext); err == nil && f.Vector != nil {
 		if err = f.Vector.Check(); err == nil {

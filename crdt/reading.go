@@ -33,7 +33,8 @@ func CheckReason(reason string) error {
 func (r Reading) Ops() (ops []Op) {
 	for claims := range slices.Chunk(r.Claims, limits.PageItems) {
 		op := newOp(delta.Consult, Fact{Subject: Readings.Subject, Predicate: Readings.Predicate}, nil)
-		op.fact.ObservedAt, op.fact.Reason, op.terms = r.Time, r.Reason, &Terms{Saw: claims}
+		d := op.edit()
+		d.fact.ObservedAt, d.fact.Reason, d.terms = r.Time, r.Reason, &Terms{Saw: claims}
 		ops = append(ops, op)
 	}
 	return ops

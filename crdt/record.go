@@ -109,13 +109,13 @@ func (x *Extra) terms() *Terms {
 	return x.Terms
 }
 
-// allTerms returns a copy of op's terms with the upkeep of its fact, or nil.
-func (op *Op) allTerms() *Terms {
-	if op.terms == nil && op.fact.Upkeep == (Upkeep{}) {
+// allTerms returns a copy of the terms with the upkeep of the fact, or nil.
+func (d *opDetails) allTerms() *Terms {
+	if d.terms == nil && d.fact.Upkeep == (Upkeep{}) {
 		return nil
 	}
-	t := *cmp.Or(op.terms, noTerms)
-	t.Upkeep = Upkeep{Normalize(op.fact.Owner), op.fact.ReviewAt}
+	t := *cmp.Or(d.terms, noTerms)
+	t.Upkeep = Upkeep{Normalize(d.fact.Owner), d.fact.ReviewAt}
 	return &t
 }
 

@@ -82,6 +82,30 @@ func (s *Store) Result(v View, id ID, c *Content) Result {
 	return res
 }
 
+// Answer fills in the Result of each intent, whose ID and Repeated are set. A write
+// that has its slot to itself, as most do, needs no judging.
+func (s *Store) Answer(v View, intents []Intent, results []Result) {
+	var alone []Claim
+	for i := range results {
+		res, c := &results[i], &intents[i].Content
+		n := s.node(res.ID)
+		if res.Repeated || n.kind != delta.Write || !n.live || !s.plain(&v, n.slot) || n.slot.outlivedDelete() != nil {
+			repeated := res.Repeated
+			*res = s.Result(v, res.ID, c)
+			res.Repeated = repeated
+			continue
+		}
+		if len(alone) == 0 {
+			alone = make([]Claim, len(results)-i)
+		}
+		res.Version, res.Won, res.Resolution = n.slot.version(), true, unopposed
+		res.Current, alone = &alone[0], alone[1:]
+		n.show(res.Current, s.namespace, c.Slot, v.Name)
+	}
+}
+
+var unopposed = Resolution{Accept, "no claim disagrees"}
+
 // Preview returns the Result that c would have if author made it at stamp. It
 // has no ID, and the version that the slot is at now.
 func (s *Store) Preview(v View, author delta.Author, stamp hlc.Timestamp, c *Content) Result {
@@ -149,7 +173,7 @@ func (j *judge) ofClaim(n, top *node, c *Content) Resolution {
 	case c.Kind == delta.Correct:
 		return Resolution{Accept, "the version matched, so the claim replaces all that were there"}
 	}
-	return Resolution{Accept, "no claim disagrees"}
+	return unopposed
 }
 
 func (j *judge) ofRemoval(top *node, c *Content) Resolution {

@@ -150,7 +150,7 @@ func (s *Store) selected(f *Filter) iter.Seq[*slot] {
 		if start.Compare(f.After.Slot) < 0 {
 			start = f.After.Slot
 		}
-		for sl := range s.order.from(start) {
+		for sl := range s.order.from(&s.slots, start) {
 			if f.Subject != "" && sl.Subject != f.Subject || !strings.HasPrefix(sl.Subject, f.SubjectPrefix) {
 				return
 			}

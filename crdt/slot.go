@@ -22,6 +22,7 @@ type slot struct {
 	// partial is set in a copy that folds only some of the history.
 	partial bool
 	queued  bool // for Touched
+	removed bool // from the index
 }
 
 // state is the part of a slot that follows from its history.

@@ -16,6 +16,7 @@ import (
 type Store struct {
 	namespace string
 	origins   map[delta.ID]*origin
+	newest    *origin // which most lookups are for
 	retries   map[retryKey][]*twins
 	slots     slotIndex
 	order     slotOrder
@@ -41,7 +42,6 @@ func NewStore(namespace string) *Store {
 		namespace: namespace,
 		origins:   map[delta.ID]*origin{},
 		retries:   map[retryKey][]*twins{},
-		slots:     newSlotIndex(),
 		stale:     map[*slot]bool{},
 		varying:   map[*slot]bool{},
 	}
@@ -58,7 +58,7 @@ func (s *Store) Link(d *delta.Delta) {
 		return
 	}
 	o := &origin{id: d.ID, author: d.Author, stamp: d.Stamp, nodes: make([]node, len(d.Ops))}
-	s.origins[d.ID] = o
+	s.origins[d.ID], s.newest = o, o
 	for i := range d.Ops {
 		op, n := &d.Ops[i], &o.nodes[i]
 		n.origin, n.index, n.kind, n.arrival = o, uint16(i), op.Kind, s.arrivals
@@ -79,7 +79,11 @@ func (s *Store) Link(d *delta.Delta) {
 }
 
 func (s *Store) node(id ID) *node {
-	if o := s.origins[id.Delta]; o != nil && int(id.Index) < len(o.nodes) {
+	o := s.newest
+	if o == nil || o.id != id.Delta {
+		o = s.origins[id.Delta]
+	}
+	if o != nil && int(id.Index) < len(o.nodes) {
 		return &o.nodes[id.Index]
 	}
 	return nil
@@ -97,10 +101,7 @@ func (s *Store) Fold(id ID, c *Content, counts bool) (flipped bool) {
 		}
 		return flipped
 	}
-	sl, added := s.slots.obtain(c.Slot)
-	if added {
-		s.order.add(sl)
-	}
+	sl := s.slots.obtain(c.Slot)
 	history := sl.history.all()
 	late := len(history) > 0 && history[len(history)-1].arrival > n.arrival
 	n.slot, n.counts = sl, counts
@@ -157,9 +158,11 @@ func (s *Store) Refold(load Loader) error {
 		s.settleLedger()
 		return nil
 	}
+	var gone []*slot
 	for sl := range s.stale {
 		if sl.history.deleteFunc(func(n *node) bool { return n.slot != sl }); sl.history.len() == 0 {
 			s.forget(sl)
+			gone = append(gone, sl)
 		}
 	}
 	// In order of arrival, so that slots written together are loaded together.
@@ -173,6 +176,9 @@ func (s *Store) Refold(load Loader) error {
 		s.tally(sl)
 	}
 	s.settleLedger()
+	for _, sl := range gone {
+		sl.release()
+	}
 	return nil
 }
 

@@ -135,7 +135,7 @@ func (sl *slot) cancel(v *View, n *node, targets []*node) (ops []Op, _ error) {
 	}
 	for _, x := range targets {
 		op := newOp(delta.Undo, Fact{Subject: sl.Subject, Predicate: sl.Predicate}, []Option{IfVersion(sl.version())})
-		op.undoes = new(x.id())
+		op.edit().undoes = new(x.id())
 		ops = append(ops, op)
 	}
 	return ops, nil

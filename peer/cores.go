@@ -18,6 +18,9 @@ func onEveryCore(n int, f func(i int)) {
 	for range min(n, runtime.GOMAXPROCS(0)) - 1 {
 		workers.Go(work)
 	}
+	// Go keeps the newest goroutine for this core, and lets an idle core take it only
+	// after some 70 µs. This one takes that place, so the last worker starts at once.
+	workers.Go(func() {})
 	work()
 	workers.Wait()
 }

@@ -32,14 +32,12 @@ func (l Loop) InParts(n int, f func(from, to int)) {
 	l.Each((n+part-1)/part, func(i int) { f(i*part, min(n, (i+1)*part)) })
 }
 
-// Try calls f(0) to f(n-1) in parts, and returns the error of the earliest that
-// fails. Some later ones are then left out.
-func (l Loop) Try(n int, f func(i int) error) error {
+// Try is InParts for an f that can fail. It returns the error of the earliest part.
+func (l Loop) Try(n int, f func(from, to int) error) error {
+	if n <= part {
+		return f(0, n)
+	}
 	errs := make([]error, n/part+1)
-	l.InParts(n, func(from, to int) {
-		for err := &errs[from/part]; from < to && *err == nil; from++ {
-			*err = f(from)
-		}
-	})
+	l.InParts(n, func(from, to int) { errs[from/part] = f(from, to) })
 	return cmp.Or(errs...)
 }

@@ -18,13 +18,19 @@ func TestEveryIndexIsVisitedOnceAndTheEarliestErrorWins(t *testing.T) {
 	for _, loop := range []parallel.Loop{nil, backwards} {
 		for _, n := range []int{0, 1, 128, 129, 256, 1000} {
 			visits := make([]int, n)
-			if err := loop.Try(n, func(i int) error { visits[i]++; return nil }); err != nil || !slices.Equal(visits, slices.Repeat([]int{1}, n)) {
+			visit := func(from, to int) error {
+				for i := from; i < to; i++ {
+					visits[i]++
+				}
+				return nil
+			}
+			if err := loop.Try(n, visit); err != nil || !slices.Equal(visits, slices.Repeat([]int{1}, n)) {
 				t.Errorf("of %d, visited %v (%v)", n, visits, err)
 			}
 		}
-		err := loop.Try(1000, func(i int) error {
-			if i >= 300 {
-				return fmt.Errorf("at %d", i)
+		err := loop.Try(1000, func(from, to int) error {
+			if to > 300 {
+				return fmt.Errorf("at %d", max(from, 300))
 			}
 			return nil
 		})

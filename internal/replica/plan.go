@@ -211,12 +211,5 @@ func (r *Replica) answer(w *Write, sp *space, view crdt.View) {
 		fail([]*Write{w}, fmt.Errorf("the write is stored and cannot be read back (%w), so %w", sp.err, ErrOutcome))
 		return
 	}
-	r.cfg.Loop.InParts(len(w.Results), func(from, to int) {
-		for i := from; i < to; i++ {
-			res := &w.Results[i]
-			repeated := res.Repeated
-			*res = sp.facts.Result(view, res.ID, &w.Intents[i].Content)
-			res.Repeated = repeated
-		}
-	})
+	r.cfg.Loop.InParts(len(w.Results), func(from, to int) { sp.facts.Answer(view, w.Intents[from:to], w.Results[from:to]) })
 }
