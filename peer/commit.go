@@ -129,7 +129,9 @@ func (p *Peer) commit(g *commitGroup) {
 	if len(g.offers) > 0 {
 		p.noteStore(err)
 	}
-	p.advance()
+	p.gossip.due()
+	p.node.Notice()
+	p.changed.raise()
 }
 
 // noteStore keeps, for Status, a failure of work that has no caller to tell.

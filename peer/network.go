@@ -54,6 +54,7 @@ func (p *Peer) connect(k *keys) (err error) {
 		Redeem:    p.honour,
 		Confirmed: p.changed.raise,
 	})
+	p.gossip.send = p.node.SendUnsent
 	if err := p.openQuorum(); err != nil {
 		return err
 	}

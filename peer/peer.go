@@ -26,6 +26,7 @@ type Peer struct {
 	mesh    *mesh.Mesh
 	book    addressBook
 	commits commitQueue
+	gossip  pacer
 	quorum  quorumLoop
 	changed signal
 	upkeep  upkeep

@@ -29,6 +29,7 @@ func (a *Agent) WaitReplicated(ctx context.Context, id crdt.ID, n int) error {
 		case !p.replica.Holds(id.Delta):
 			return nil, crdt.Invalid("id", "names no write that this peer holds")
 		}
+		p.node.SendUnsent()
 		return p.node.Track(id.Delta), nil
 	})
 	if err != nil {
@@ -48,6 +49,7 @@ func (a *Agent) WaitReplicated(ctx context.Context, id crdt.ID, n int) error {
 
 // handOver waits until the neighbours hold all that this peer does.
 func (p *Peer) handOver() error {
+	p.node.SendUnsent()
 	if !slices.ContainsFunc(p.node.Neighbours(), func(n protocol.Neighbour) bool { return !n.InStep }) {
 		return nil
 	}

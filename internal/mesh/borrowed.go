@@ -47,7 +47,7 @@ func (b *borrowed) validate(_ context.Context, from peer.ID, msg *pubsub.Message
 	if l == nil {
 		return pubsub.ValidationIgnore
 	}
-	result := b.g.judge(l, msg.GetData())
+	result, _ := b.g.judge(l, msg.GetData())
 	if result != pubsub.ValidationAccept {
 		return result
 	}

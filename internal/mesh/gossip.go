@@ -112,6 +112,8 @@ func routerParams() pubsub.GossipSubParams {
 	p.D, p.Dlo, p.Dhi, p.Dout, p.Dlazy = 4, 3, 6, 1, 3
 	// Whole messages are kept for this many heartbeats, of a second each.
 	p.HistoryLength, p.HistoryGossip = 3, 2
+	// Below this size, saying that a message is not wanted costs as much as a copy.
+	p.IDontWantMessageThreshold = 32 << 10
 	p.Connectors = 0 // the router never dials
 	return p
 }
@@ -142,11 +144,12 @@ func contentID(msg *pb.Message) string {
 	return string(sum[:])
 }
 
-func (g *gossip) publish(data []byte) {
-	if len(data) > limits.GossipBytes {
+func (g *gossip) publish(payload []byte) {
+	if len(payload) > limits.GossipBytes {
 		g.m.gossipDropped.Add(1)
 		return
 	}
+	data := append(g.view.audience(), listenerOf(g.m.host.ID())).address(payload)
 	g.publishInTunnels(data)
 	if g.borrowed != nil {
 		g.borrowed.publish(data)
@@ -185,30 +188,37 @@ func (g *gossip) validate(_ context.Context, from peer.ID, msg *pubsub.Message) 
 	if t == nil {
 		return pubsub.ValidationIgnore
 	}
-	result := g.judge(t.link, msg.GetData())
-	if result == pubsub.ValidationAccept && g.borrowed != nil {
+	result, reached := g.judge(t.link, msg.GetData())
+	if result != pubsub.ValidationAccept {
+		return result
+	}
+	if g.borrowed != nil {
 		g.borrowed.publish(msg.GetData())
+	}
+	if reached.includes(g.view.audience()) {
+		return pubsub.ValidationIgnore
 	}
 	return result
 }
 
 // judge asks the handler about a message that came from an admitted link.
-func (g *gossip) judge(l *link, data []byte) pubsub.ValidationResult {
+func (g *gossip) judge(l *link, data []byte) (pubsub.ValidationResult, audience) {
 	g.judging.RLock()
 	defer g.judging.RUnlock()
 	if !l.live() {
-		return pubsub.ValidationIgnore
+		return pubsub.ValidationIgnore, nil
 	}
-	if len(data) > limits.GossipBytes {
-		return pubsub.ValidationReject
+	reached, payload, ok := splitMessage(data)
+	if !ok || len(payload) > limits.GossipBytes {
+		return pubsub.ValidationReject, nil
 	}
-	switch g.handler.Gossip(l.name, data) {
+	switch g.handler.Gossip(l.name, payload) {
 	case Accept:
-		return pubsub.ValidationAccept
+		return pubsub.ValidationAccept, reached
 	case Ignore:
-		return pubsub.ValidationIgnore
+		return pubsub.ValidationIgnore, nil
 	default:
-		return pubsub.ValidationReject
+		return pubsub.ValidationReject, nil
 	}
 }
 

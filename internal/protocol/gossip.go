@@ -27,9 +27,15 @@ const (
 // framing bounds the CBOR around one delta in a message.
 const framing = 16
 
-// spread gossips this peer's new deltas, those of one commit together. If one is
-// too large for that, the neighbours are told to pull.
-func (n *Node) spread(deltas []*delta.Delta) {
+// SendUnsent spreads the deltas made here since it was last called.
+func (n *Node) SendUnsent() (sent bool) { return n.Spread(n.cfg.Replica.TakeUnsent()) }
+
+// Spread gossips deltas together, and reports whether there were any, and anyone to
+// hear. If one is too large for that, the neighbours are told to pull.
+func (n *Node) Spread(deltas []*delta.Delta) (sent bool) {
+	if len(deltas) == 0 || !n.heard() {
+		return false
+	}
 	var bundle Message
 	size := 0
 	publish := func() {
@@ -54,6 +60,15 @@ func (n *Node) spread(deltas []*delta.Delta) {
 	if announce {
 		n.Announce()
 	}
+	return true
+}
+
+// heard reports whether any neighbour is still a member.
+func (n *Node) heard() bool {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	n.checkMembers()
+	return slices.ContainsFunc(n.links, func(l *link) bool { return l.member != nil })
 }
 
 // Gossip judges a message from a member and offers its deltas to the replica. It

@@ -41,8 +41,8 @@ type Config struct {
 	Network Network
 	Now     func() time.Time
 	Logger  *slog.Logger
-	// Commit passes an offer to the replica and then calls Advance. Unless wait
-	// is set, it may return first.
+	// Commit passes an offer to the replica and then calls Advance or Notice.
+	// Unless wait is set, it may return first.
 	Commit func(offer *replica.Offer, wait bool)
 	Loop   parallel.Loop
 	// Redeem grants what a ticket promises to key.
@@ -212,20 +212,20 @@ func (n *Node) handle(l *link, m *Message) (rest func()) {
 	return nil
 }
 
-// Advance tells the node that the replica may have changed.
+// Advance tells the node that the replica may have changed, and gossips what is new.
 func (n *Node) Advance() {
-	unsent := n.cfg.Replica.TakeUnsent()
+	n.SendUnsent()
+	n.Notice()
+}
+
+// Notice is Advance for a caller that will see to SendUnsent.
+func (n *Node) Notice() {
 	n.mu.Lock()
 	n.checkMembers()
-	connected := false
 	for l := range n.members {
-		connected = true
 		n.sendReceipts(l)
 	}
 	n.mu.Unlock()
-	if connected && len(unsent) > 0 {
-		n.spread(unsent)
-	}
 	if n.rider != nil {
 		n.rider.Advance()
 	}

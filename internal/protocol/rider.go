@@ -1,7 +1,5 @@
 package protocol
 
-import "github.com/factmesh/factmesh/eventlog/delta"
-
 // Rider is a protocol that shares a node's links to members. Its methods must
 // not block, and are called with no lock held.
 type Rider interface {
@@ -32,11 +30,4 @@ func (n *Node) Linked() (peers []string) {
 		}
 	}
 	return peers
-}
-
-// Spread gossips deltas, if there is anyone to hear.
-func (n *Node) Spread(deltas []*delta.Delta) {
-	if len(deltas) > 0 && len(n.Linked()) > 0 {
-		n.spread(deltas)
-	}
 }

@@ -156,7 +156,7 @@ func (n *Node) onEnlisted(from string, key delta.Author) {
 // draft has the replica check and sign calls, or settle them.
 func (n *Node) draft(calls []*Call, tip *acl.Step) {
 	r := n.cfg.Replica
-	defer n.spreadUnsent() // A key may have been made.
+	defer n.cfg.Links.SendUnsent() // A key may have been made.
 	var writes []*replica.Write
 	owners := map[*replica.Write]*Call{}
 	for _, c := range calls {

@@ -197,9 +197,6 @@ func (n *Node) reaches(peer string) bool {
 	return peer == n.cfg.Self || slices.Contains(n.cfg.Links.Linked(), peer)
 }
 
-// spreadUnsent gossips what the replica has written on the node's behalf.
-func (n *Node) spreadUnsent() { n.cfg.Links.Spread(n.cfg.Replica.TakeUnsent()) }
-
 // attend makes the voter run if, and only if, the ledger gives this peer a seat.
 func (n *Node) attend() {
 	if n.seat == nil {
@@ -231,7 +228,7 @@ func (n *Node) replaceGroup(founder *acl.Identity) error {
 // install starts a group with this peer as its only voter.
 func (n *Node) install(by *acl.Identity) error {
 	err := n.cfg.Replica.Install(by, acl.Seat{Peer: n.cfg.Self, Key: n.seat.id.Key()})
-	n.spreadUnsent()
+	n.cfg.Links.SendUnsent()
 	n.attend()
 	return err
 }

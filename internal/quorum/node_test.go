@@ -50,7 +50,7 @@ func newSoleVoter(t *testing.T) soleVoter {
 	check(Reserve(t.Context(), disk, seat))
 	store := func(o *replica.Offer, _ bool) { r.Commit(nil, []*replica.Offer{o}) }
 	n, err := Open(t.Context(), Config{
-		Self: "leader", Replica: r, Links: protocol.New(protocol.Config{}),
+		Self: "leader", Replica: r, Links: protocol.New(protocol.Config{Replica: r}),
 		Now: time.Now, Random: rand.Reader, Logger: logger, Commit: store, Wake: func() {},
 	})
 	check(err)

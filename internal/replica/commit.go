@@ -179,7 +179,7 @@ func (r *Replica) store(deltas []delta.Verified) (records []eventlog.Record, ahe
 			d := v.Delta()
 			if o := (opener{d: d, key: r.keyring.Get(d.Namespace, d.Key)}); o.key != nil && len(d.Ops) <= len(room) {
 				ahead[i], room = room[:len(d.Ops)], room[len(d.Ops):]
-				o.contents(nil, 0, ahead[i])
+				o.contents(r.cfg.Loop, 0, ahead[i])
 			}
 		}
 	})
