@@ -10,7 +10,7 @@ import (
 	"time"
 )
 
-var tiny = runner{runs: 1, scale: 0.012, rival: true, timeout: runTimeout, progress: io.Discard}
+var tiny = runner{runs: 1, scale: 0.012, rival: true, floor: true, timeout: runTimeout, progress: io.Discard}
 
 func TestEveryRowRunsOnEverySide(t *testing.T) {
 	for _, row := range rows {
@@ -24,7 +24,7 @@ func TestEveryRowRunsOnEverySide(t *testing.T) {
 			if row.unit == perSecond {
 				ahead = r.Ours > r.Rival
 			}
-			if r.Ours <= 0 || r.Rival <= 0 || r.LowerBound || ahead != (r.Ratio > 1) || (r.Floor > 0) != (row.floor != nil) {
+			if r.Ours <= 0 || r.Rival <= 0 || r.LowerBound || ahead != (r.Ratio > 1) || (r.Bare > 0) != (row.bare != nil) || (r.FloorRatio > 0) != row.floored {
 				t.Errorf("got %+v", r)
 			}
 		})
@@ -51,7 +51,7 @@ func TestLostFactsFailTheRow(t *testing.T) {
 
 func TestTimeoutOfTheRivalGivesALowerBound(t *testing.T) {
 	r, row := tiny, rows[0]
-	r.runs, row.rival, row.floor = 2, forgetful{}, nil
+	r.runs, row.rival, row.bare = 2, forgetful{}, nil
 	row.work = func(ctx context.Context, t *trial) (time.Duration, error) {
 		if t.cluster == (forgetful{}) {
 			t.timeout = time.Millisecond

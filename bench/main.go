@@ -56,6 +56,7 @@ func compare(ctx context.Context, args []string, out, progress io.Writer) (err e
 	profile := flags.String("cpuprofile", "", "write a CPU profile, set-up and checks included, to `file`")
 	flags.IntVar(&r.runs, "runs", 3, "runs of each row on each side")
 	flags.BoolVar(&r.rival, "rival", true, "run the rival too")
+	flags.BoolVar(&r.floor, "floor", false, "also run just the cryptography and the syncs that a row needs")
 	flags.Float64Var(&r.scale, "scale", 1, "multiply the number of facts in each row by this")
 	_ = flags.Parse(args) // It exits on an error.
 	switch {

@@ -21,12 +21,15 @@ type result struct {
 	Ratio float64 `json:"ratio,omitzero"`
 	// LowerBound is true if the rival timed out, and was credited with finishing.
 	LowerBound bool `json:"lower_bound,omitzero"`
-	// Floor is the figure of the bare store.
-	Floor     float64 `json:"floor,omitzero"`
-	Unit      unit    `json:"unit"`
-	Facts     int     `json:"facts"`
-	Runs      int     `json:"runs"`
-	RivalRuns int     `json:"rival_runs,omitzero"`
+	// Bare is the figure of the bare store.
+	Bare float64 `json:"bare,omitzero"`
+	// FloorRatio is the Ratio that Floor has.
+	FloorRatio float64 `json:"floor_ratio,omitzero"`
+	Floor      float64 `json:"floor,omitzero"`
+	Unit       unit    `json:"unit"`
+	Facts      int     `json:"facts"`
+	Runs       int     `json:"runs"`
+	RivalRuns  int     `json:"rival_runs,omitzero"`
 
 	systems []system
 }
@@ -45,8 +48,11 @@ func printTable(out io.Writer, results []result) error {
 		if r.LowerBound {
 			fmt.Fprint(table, " or more: the rival timed out")
 		}
+		if r.Bare > 0 {
+			fmt.Fprintf(table, " (and %.0f%% of a bare synced put, at %s)", 100*r.Ours/r.Bare, figure(r.Bare))
+		}
 		if r.Floor > 0 {
-			fmt.Fprintf(table, " (and %.0f%% of a bare synced put, at %s)", 100*r.Ours/r.Floor, figure(r.Floor))
+			fmt.Fprintf(table, " (floor: %s, a ratio of %s)", figure(r.Floor), figure(r.FloorRatio))
 		}
 		fmt.Fprintln(table)
 	}

@@ -17,8 +17,10 @@ type row struct {
 	rival system
 	// slow marks a row that takes the rival most of a minute. It runs once.
 	slow bool
-	// floor, if set, is the bare store, which bounds what any system can do.
-	floor system
+	// bare, if set, is the store with nothing on top.
+	bare system
+	// floored marks a row that the floor can run.
+	floored bool
 }
 
 // The configurations of go-ds-crdt.
@@ -32,22 +34,22 @@ var (
 )
 
 var rows = []row{
-	{name: "put-1", work: replicate, unit: perSecond, facts: 4_000, shape: shape{peers: 1, writers: 1, batch: 1}, rival: alone, floor: bareBadger{}},
-	{name: "put-32", work: replicate, unit: perSecond, facts: 16_000, shape: shape{peers: 1, writers: 32, batch: 1}, rival: alone},
-	{name: "put-32-agents", work: replicate, unit: perSecond, facts: 16_000, shape: shape{peers: 1, writers: 32, agents: true, batch: 1}, rival: alone},
-	{name: "batch", work: replicate, unit: perSecond, facts: 100_000, shape: shape{peers: 1, writers: 1, batch: 1_000}, rival: alone},
-	{name: "replicate-1", work: replicate, unit: perSecond, facts: 2_000, shape: shape{peers: 3, writers: 1, batch: 1}, rival: live},
-	{name: "replicate-32", work: replicate, unit: perSecond, facts: 4_000, shape: shape{peers: 3, writers: 32, batch: 1}, rival: live},
+	{name: "put-1", work: replicate, unit: perSecond, facts: 4_000, shape: shape{peers: 1, writers: 1, batch: 1}, rival: alone, bare: bareBadger{}, floored: true},
+	{name: "put-32", work: replicate, unit: perSecond, facts: 16_000, shape: shape{peers: 1, writers: 32, batch: 1}, rival: alone, floored: true},
+	{name: "put-32-agents", work: replicate, unit: perSecond, facts: 16_000, shape: shape{peers: 1, writers: 32, agents: true, batch: 1}, rival: alone, floored: true},
+	{name: "batch", work: replicate, unit: perSecond, facts: 100_000, shape: shape{peers: 1, writers: 1, batch: 1_000}, rival: alone, floored: true},
+	{name: "replicate-1", work: replicate, unit: perSecond, facts: 2_000, shape: shape{peers: 3, writers: 1, batch: 1}, rival: live, floored: true},
+	{name: "replicate-32", work: replicate, unit: perSecond, facts: 4_000, shape: shape{peers: 3, writers: 32, batch: 1}, rival: live, floored: true},
 	{name: "replicate-32-nats", work: replicate, unit: perSecond, facts: 16_000, shape: shape{peers: 3, writers: 32, batch: 1}, rival: natsKV{}},
 	{name: "checked-1", work: revise, unit: perSecond, facts: 500, shape: shape{peers: 3, writers: 1, checked: true, batch: 1}, rival: natsKV{}},
 	{name: "checked-32", work: revise, unit: perSecond, facts: 8_000, shape: shape{peers: 3, writers: 32, checked: true, batch: 1}, rival: natsKV{}},
 	{name: "checked-32-agents", work: revise, unit: perSecond, facts: 4_000, shape: shape{peers: 3, writers: 32, agents: true, checked: true, batch: 1}, rival: natsKV{}},
-	{name: "replicate-batch", work: replicate, unit: perSecond, facts: 100_000, shape: shape{peers: 3, writers: 1, batch: 1_000}, rival: live},
-	{name: "visible", work: visible, unit: microseconds, facts: 31, shape: shape{peers: 2, writers: 1, batch: 1}, rival: live},
+	{name: "replicate-batch", work: replicate, unit: perSecond, facts: 100_000, shape: shape{peers: 3, writers: 1, batch: 1_000}, rival: live, floored: true},
+	{name: "visible", work: visible, unit: microseconds, facts: 31, shape: shape{peers: 2, writers: 1, batch: 1}, rival: live, floored: true},
 	{name: "join-batch", work: join, unit: milliseconds, facts: 100_000, shape: shape{peers: 1, writers: 1, batch: 1_000}, rival: catchingUp},
 	{name: "join-singles", work: join, unit: milliseconds, facts: 2_000, shape: shape{peers: 1, writers: 1, batch: 1}, rival: catchingUp, slow: true},
 	{name: "heal", work: heal, unit: milliseconds, facts: 2_000, shape: shape{peers: 2, writers: 1, batch: 1}, rival: catchingUp, slow: true},
-	{name: "get", work: get, unit: microseconds, facts: 100_000, shape: shape{peers: 1, writers: 1, batch: 1_000}, rival: alone},
+	{name: "get", work: get, unit: microseconds, facts: 100_000, shape: shape{peers: 1, writers: 1, batch: 1_000}, rival: alone, floored: true},
 }
 
 func rowNames() string {

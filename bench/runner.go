@@ -25,7 +25,7 @@ const (
 type runner struct {
 	runs            int
 	scale           float64
-	rival           bool
+	rival, floor    bool
 	settle, timeout time.Duration
 	progress        io.Writer
 }
@@ -33,6 +33,7 @@ type runner struct {
 // side is one system's runs of a row.
 type side struct {
 	system  system
+	shape   shape
 	runs    int
 	times   []time.Duration
 	expired bool
@@ -42,22 +43,26 @@ type side struct {
 // machine falls on all of them.
 func (r runner) measure(ctx context.Context, row row) (result, error) {
 	facts := generate(max(2, int(float64(row.facts)*r.scale)))
-	ours, rival, floor := &side{system: factmesh{}, runs: r.runs}, &side{system: row.rival}, &side{system: row.floor}
+	ours, rival := &side{system: factmesh{}, shape: row.shape, runs: r.runs}, &side{system: row.rival, shape: row.shape}
+	bare, least := &side{system: row.bare, shape: row.shape}, &side{system: floor{}, shape: floor{}.grouped(row.shape)}
+	if r.floor && row.floored {
+		least.runs = r.runs
+	}
 	if r.rival {
 		if rival.runs = r.runs; row.slow {
 			rival.runs = 1
 		}
-		if row.floor != nil {
-			floor.runs = r.runs
+		if row.bare != nil {
+			bare.runs = r.runs
 		}
 	}
 	for run := range r.runs {
-		for _, s := range []*side{ours, rival, floor} {
+		for _, s := range []*side{ours, rival, bare, least} {
 			if run >= s.runs || s.expired {
 				continue
 			}
 			name, _, _ := strings.Cut(s.system.String(), ":")
-			took, err := r.once(ctx, row, s.system, facts)
+			took, err := r.once(ctx, row.work, s, facts)
 			if s.expired = s == rival && errors.Is(err, errTimeout); err != nil && !s.expired {
 				return result{}, fmt.Errorf("%s on %s: %w", row.name, name, err)
 			}
@@ -75,15 +80,18 @@ func (r runner) measure(ctx context.Context, row row) (result, error) {
 		res.systems = append(res.systems, s.system)
 		return row.unit.of(median(s.times), len(facts))
 	}
-	res.Ours, res.Rival, res.Floor = value(ours), value(rival), value(floor)
+	res.Ours, res.Rival, res.Bare, res.Floor = value(ours), value(rival), value(bare), value(least)
 	if r.rival {
 		res.Ratio = float64(median(rival.times)) / float64(median(ours.times))
+	}
+	if r.rival && res.Floor > 0 {
+		res.FloorRatio = float64(median(rival.times)) / float64(median(least.times))
 	}
 	return res, nil
 }
 
 // once runs a row on a fresh cluster, and checks what that then holds.
-func (r runner) once(ctx context.Context, row row, sys system, facts []fact) (took time.Duration, err error) {
+func (r runner) once(ctx context.Context, work workload, s *side, facts []fact) (took time.Duration, err error) {
 	ctx, cancel := context.WithTimeout(ctx, r.timeout+untimedTimeout)
 	defer cancel()
 	dir, err := os.MkdirTemp("", "factmesh-bench-")
@@ -91,16 +99,16 @@ func (r runner) once(ctx context.Context, row row, sys system, facts []fact) (to
 		return 0, err
 	}
 	defer func() { err = errors.Join(err, os.RemoveAll(dir)) }()
-	c, err := sys.start(ctx, dir, row.shape)
+	c, err := s.system.start(ctx, dir, s.shape)
 	if err != nil {
 		return 0, err
 	}
 	defer func() { err = errors.Join(err, c.close()) }()
-	if row.shape.peers > 1 {
+	if s.shape.peers > 1 {
 		time.Sleep(r.settle)
 	}
-	t := &trial{cluster: c, shape: row.shape, facts: facts, timeout: r.timeout}
-	if took, err = row.work(ctx, t); err != nil {
+	t := &trial{cluster: c, shape: s.shape, facts: facts, timeout: r.timeout}
+	if took, err = work(ctx, t); err != nil {
 		return took, err
 	}
 	return took, t.verify(ctx)

@@ -50,6 +50,10 @@ type swarm interface {
 	// cut parts peers 0 and 1, and mend lets them connect again.
 	cut() error
 	mend(ctx context.Context) error
+}
+
+// watchable is a cluster that tells of changes.
+type watchable interface {
 	// watch returns a function that sleeps until the peer's next new fact.
 	watch(ctx context.Context, peer int) (next func() error, err error)
 }

@@ -87,7 +87,7 @@ func heal(ctx context.Context, t *trial) (time.Duration, error) {
 // visible gives the median time from the start of a lone write until another
 // peer reads it. The reader does not wait for the write to return.
 func visible(ctx context.Context, t *trial) (time.Duration, error) {
-	next, err := t.cluster.(swarm).watch(ctx, 1)
+	next, err := t.cluster.(watchable).watch(ctx, 1)
 	if err != nil {
 		return 0, err
 	}
