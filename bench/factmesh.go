@@ -32,6 +32,23 @@ func (factmesh) start(ctx context.Context, dir string, s shape) (cluster, error)
 	return c, nil
 }
 
+// reopen starts a lone peer on dir, with the writer that an earlier one had.
+func reopen(ctx context.Context, dir string) (cluster, error) {
+	c := &factmeshCluster{dir: dir}
+	p, err := c.open(ctx)
+	if err != nil {
+		return nil, err
+	}
+	writer, err := p.Agent("writer")
+	if err != nil {
+		writer, err = p.Register(ctx, "writer", mayWrite)
+	}
+	if c.agents = [][]*peer.Agent{{writer}}; err != nil {
+		return nil, errors.Join(err, c.close())
+	}
+	return c, nil
+}
+
 type factmeshCluster struct {
 	dir   string
 	peers []*peer.Peer

@@ -40,7 +40,7 @@ func growth(ctx context.Context, args []string, out io.Writer) (err error) {
 	if err = errors.Join(err, idle.stop()); err != nil {
 		return err
 	}
-	fmt.Fprintf(table, "0\t\t\t\t\t\t\t%.0f\n", mb)
+	fmt.Fprintf(table, "0\t\t\t\t\t\t\t%.1f\n", mb)
 	for n := 10_000; n <= *most; n *= 10 {
 		g := grown{dir: filepath.Join(w.dir, fmt.Sprint(n))}
 		facts := generate(n + growthSamples)
@@ -64,23 +64,30 @@ type grown struct {
 	residentMB                 float64
 }
 
-func (g *grown) fill(ctx context.Context, batched, singles []fact) (err error) {
-	t := &trial{shape: shape{peers: 1, writers: 1, batch: 1000}}
-	if t.cluster, err = (factmesh{}).start(ctx, g.dir, t.shape); err != nil {
-		return err
-	}
-	defer func() { err = errors.Join(err, t.close()) }()
+// fill measures the disk with the store closed, when its index is there too.
+func (g *grown) fill(ctx context.Context, batched, singles []fact) error {
 	size := int64(0)
-	overhead := func(facts int) float64 {
+	var err error
+	step := func(facts int, work func(*trial) error) (overhead float64) {
+		t := &trial{shape: shape{peers: 1, writers: 1, batch: 1000}}
+		if err == nil {
+			t.cluster, err = reopen(ctx, g.dir)
+		}
+		if err == nil {
+			err = errors.Join(work(t), t.close())
+		}
 		before := size
 		size = folderBytes(g.dir)
 		return float64(size-before)/float64(facts) - keyBytes - valueBytes
 	}
-	overhead(1)
-	if err := t.load(ctx, 0, batched); err != nil {
-		return err
-	}
-	g.batchedBytes = overhead(len(batched))
+	step(1, func(*trial) error { return nil })
+	g.batchedBytes = step(len(batched), func(t *trial) error { return t.load(ctx, 0, batched) })
+	g.singleBytes = step(len(singles), func(t *trial) error { return g.sample(ctx, t, batched, singles) })
+	return err
+}
+
+// sample times lone writes and point reads.
+func (g *grown) sample(ctx context.Context, t *trial, batched, singles []fact) error {
 	runtime.GC()
 	var writes, reads []time.Duration
 	for i := range singles {
@@ -101,7 +108,7 @@ func (g *grown) fill(ctx context.Context, batched, singles []fact) (err error) {
 			return err
 		}
 	}
-	g.write, g.read, g.singleBytes = median(writes), median(reads), overhead(len(singles))
+	g.write, g.read = median(writes), median(reads)
 	return nil
 }
 

@@ -2,10 +2,8 @@ package eventlog
 
 import (
 	"context"
-	"encoding/binary"
 	"errors"
 	"fmt"
-	"hash/crc32"
 	"iter"
 	"strconv"
 	"time"
@@ -29,7 +27,6 @@ var (
 var (
 	formatKey  = datastore.RawKey("/format")
 	recordsKey = datastore.RawKey("/d")
-	castagnoli = crc32.MakeTable(crc32.Castagnoli)
 )
 
 // Seq is the place of a record in the store.
@@ -37,19 +34,12 @@ type Seq uint64
 
 func (s Seq) key() datastore.Key { return datastore.RawKey(fmt.Sprintf("/d/%010x", uint64(s))) }
 
-// Record is a delta that is on disk.
-type Record struct {
-	*delta.Delta
-	Seq Seq
-	// Received is when this peer stored it, to the millisecond.
-	Received time.Time
-}
-
 // Storage keeps deltas durably. Read may be called at any time; the other
 // methods need one caller at a time.
 type Storage struct {
-	store datastore.Batching
-	next  Seq
+	store   datastore.Batching
+	network delta.ID
+	next    Seq
 	// litter is past every record that a failed append may have left.
 	litter Seq
 }
@@ -75,7 +65,7 @@ func OpenStorage(ctx context.Context, store datastore.Batching, network delta.ID
 	if string(found) != want {
 		return nil, fmt.Errorf("%w than these keys: put the matching keys back, or use an empty store", ErrOtherNetwork)
 	}
-	return &Storage{store: store}, nil
+	return &Storage{store: store, network: network}, nil
 }
 
 // Claimed reports whether a log was ever opened in store.
@@ -104,7 +94,7 @@ func (s *Storage) Scan(ctx context.Context) iter.Seq2[Record, error] {
 				return
 			}
 			s.next = max(s.next, Seq(n)+1)
-			if !yield(decodeRecord(Seq(n), entry.Value)) {
+			if !yield(decodeRecord(Seq(n), entry.Value, s.network)) {
 				return
 			}
 		}
@@ -144,7 +134,7 @@ func (s *Storage) Replace(ctx context.Context, records []Record) error {
 
 func (s *Storage) put(ctx context.Context, records []Record) error {
 	if len(records) == 1 { // A batch would only add latency.
-		if err := s.store.Put(ctx, records[0].Seq.key(), records[0].encode()); err != nil {
+		if err := s.store.Put(ctx, records[0].Seq.key(), records[0].encode(s.network)); err != nil {
 			return err
 		}
 		return s.store.Sync(ctx, recordsKey)
@@ -154,7 +144,7 @@ func (s *Storage) put(ctx context.Context, records []Record) error {
 		return err
 	}
 	for _, r := range records {
-		if err := batch.Put(ctx, r.Seq.key(), r.encode()); err != nil {
+		if err := batch.Put(ctx, r.Seq.key(), r.encode(s.network)); err != nil {
 			return err
 		}
 	}
@@ -170,7 +160,7 @@ func (s *Storage) Read(ctx context.Context, seq Seq) (Record, error) {
 	if err != nil {
 		return Record{}, fmt.Errorf("read record %d of the log: %w", seq, err)
 	}
-	return decodeRecord(seq, value)
+	return decodeRecord(seq, value, s.network)
 }
 
 // NoteKey returns where the note of that name is kept.
@@ -199,30 +189,4 @@ func (s *Storage) SetNote(ctx context.Context, name string, value []byte) (err e
 // Discard deletes a record that the graph does not use.
 func (s *Storage) Discard(ctx context.Context, seq Seq) error {
 	return s.store.Delete(ctx, seq.key())
-}
-
-// A record is the delta, the time received in Unix milliseconds, and a checksum,
-// so that damage shows without the cost of verifying a signature on every read.
-const timeSize = 8
-
-func (r Record) encode() []byte {
-	value := append(make([]byte, 0, len(r.Bytes())+timeSize+crc32.Size), r.Bytes()...)
-	value = binary.BigEndian.AppendUint64(value, uint64(r.Received.UnixMilli()))
-	return binary.BigEndian.AppendUint32(value, crc32.Checksum(value, castagnoli))
-}
-
-func decodeRecord(seq Seq, value []byte) (Record, error) {
-	sum := len(value) - crc32.Size
-	n := sum - timeSize
-	if n < 0 || binary.BigEndian.Uint32(value[sum:]) != crc32.Checksum(value[:sum], castagnoli) {
-		return Record{Seq: seq}, fmt.Errorf("%w: record %d fails its checksum", ErrDamaged, seq)
-	}
-	d, err := delta.Decode(value[:n:n])
-	switch {
-	case errors.Is(err, delta.ErrVersion):
-		return Record{Seq: seq}, fmt.Errorf("%w (%w): upgrade to open it", ErrNewerFormat, err)
-	case err != nil:
-		return Record{Seq: seq}, fmt.Errorf("%w: record %d: %w", ErrDamaged, seq, err)
-	}
-	return Record{d, seq, time.UnixMilli(int64(binary.BigEndian.Uint64(value[n:]))).UTC()}, nil
 }

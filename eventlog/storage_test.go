@@ -131,3 +131,30 @@ func TestDamageIsReportedAndTheScanGoesOn(t *testing.T) {
 		}
 	}
 }
+
+func TestASmallDeltaIsStoredAbridgedAndComesBackWhole(t *testing.T) {
+	for _, size := range []int{0, 100, 700, 2000} {
+		ops := []delta.Op{{Kind: delta.Write, Content: make([]byte, size)}, {Kind: delta.Add, Content: []byte("erased")}}
+		v, err := delta.Sign(key, delta.Header{Network: network, Namespace: "n", Key: delta.ID{2}}, ops)
+		if err != nil {
+			t.Fatal(err)
+		}
+		v = v.Without(func(i int) bool { return i == 1 })
+		store, raw := datastore.NewMapDatastore(), v.Delta().Bytes()
+		s, _ := scan(t, store)
+		if _, err := s.Append(t.Context(), []delta.Verified{v, v}, received); err != nil {
+			t.Fatal(err)
+		}
+		const networkEnd, keyEnd, hashEnd = 34, 106, 138
+		want := checksummed(slices.Concat([]byte{0, 1, keyEnd - networkEnd}, raw[networkEnd:keyEnd], raw[hashEnd:]))
+		if size > 1000 {
+			want = checksummed(raw)
+		}
+		if got, _ := store.Get(t.Context(), secondKey); !bytes.Equal(got, want) {
+			t.Errorf("stored %x, want %x", got, want)
+		}
+		if got, err := s.Read(t.Context(), 1); err != nil || got.ID != v.Delta().ID || !bytes.Equal(got.Bytes(), raw) {
+			t.Errorf("with %d bytes of content, read %+v, %v", size, got, err)
+		}
+	}
+}

@@ -14,6 +14,7 @@ import (
 
 	"github.com/ipfs/go-datastore"
 
+	"github.com/factmesh/factmesh/eventlog"
 	"github.com/factmesh/factmesh/eventlog/delta"
 	"github.com/factmesh/factmesh/internal/diskstore"
 	"github.com/factmesh/factmesh/peer"
@@ -47,6 +48,11 @@ func stoppedPeer(t testing.TB, n int) string {
 
 func valueLog(dir string) string { return filepath.Join(dir, "log", "000000.vlog") }
 
+// writtenBytes is about the length of an open store's log, less the zeros laid ahead.
+func writtenBytes(dir string) int {
+	return len(bytes.TrimRight(must(os.ReadFile(valueLog(dir))), "\x00"))
+}
+
 func editValueLog(dir string, edit func([]byte) []byte) []byte {
 	b := edit(must(os.ReadFile(valueLog(dir))))
 	check(os.WriteFile(valueLog(dir), b, 0o600))
@@ -69,10 +75,10 @@ func TestATornTailReopens(t *testing.T) {
 	live, crashed := t.TempDir(), t.TempDir()
 	p := open(t, live, peer.Offline())
 	writeRows(t, p, 0, 10)
-	acknowledged := len(must(os.ReadFile(valueLog(live))))
+	acknowledged := writtenBytes(live)
 	writeRows(t, p, 10, 11)
 	check(os.CopyFS(crashed, os.DirFS(live)))
-	editValueLog(crashed, func(b []byte) []byte { return b[:(acknowledged+len(b))/2] })
+	editValueLog(crashed, func(b []byte) []byte { return b[:(acknowledged+writtenBytes(live))/2] })
 
 	must(peer.Verify(t.Context(), crashed))
 	p = open(t, crashed, peer.Offline())
@@ -166,9 +172,11 @@ func TestWritesThatOnlyTheDamagedPeerHeldSurvive(t *testing.T) {
 // leaves every checksum right.
 func editRecord(t testing.TB, dir string, seq int, edit func(raw []byte) []byte) {
 	store, key := must(diskstore.Open(filepath.Join(dir, "log"), nil)), datastore.NewKey(fmt.Sprintf("/d/%010x", seq))
-	value := must(store.Get(t.Context(), key))
+	var network delta.ID
+	check(network.UnmarshalText(must(store.Get(t.Context(), datastore.NewKey("/format")))[len("1 "):]))
+	record := must(must(eventlog.OpenStorage(t.Context(), store, network)).Read(t.Context(), eventlog.Seq(seq)))
 	const timeSize = 8
-	if raw := edit(value[:len(value)-timeSize-crc32.Size]); raw == nil {
+	if raw := edit(record.Bytes()); raw == nil {
 		check(store.Delete(t.Context(), key))
 	} else {
 		raw = append(raw, make([]byte, timeSize)...)

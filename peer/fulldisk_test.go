@@ -46,7 +46,7 @@ func TestAFullDiskFailsWritesUntilThereIsRoom(t *testing.T) {
 		}
 	}
 	admin := must(p.Agent(""))
-	limit(uint64(must(os.Stat(valueLog(dir))).Size()) + 100) // room for part of a write
+	limit(uint64(writtenBytes(dir)) + 100) // room for part of a write
 	wantFull(admin.Write(ctx, "n", fact("refused", "p", "o")))
 	if warnings := must(p.Status(ctx)).Warnings; !mentions(warnings, "free some space") {
 		t.Errorf("warnings = %q", warnings)

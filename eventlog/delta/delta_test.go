@@ -206,3 +206,17 @@ func FuzzOpIDText(f *testing.F) {
 		}
 	})
 }
+
+func FuzzDecodeAbridged(f *testing.F) {
+	f.Add(sample(f).Delta().AppendAbridged(nil))
+	f.Add([]byte{})
+	f.Fuzz(func(t *testing.T, abridged []byte) {
+		d, err := delta.DecodeAbridged(abridged, network)
+		if err != nil {
+			return
+		}
+		if again, err := delta.DecodeAbridged(d.AppendAbridged(nil), network); err != nil || again.ID != d.ID {
+			t.Errorf("%x does not come back the same: %v", abridged, err)
+		}
+	})
+}
