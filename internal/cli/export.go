@@ -11,6 +11,7 @@ import (
 
 	"github.com/factmesh/factmesh/internal/durable"
 	"github.com/factmesh/factmesh/internal/factfile"
+	"github.com/factmesh/factmesh/internal/httpapi"
 	"github.com/factmesh/factmesh/peer"
 )
 
@@ -59,17 +60,13 @@ func (a *app) export(ctx context.Context, to io.Writer, pattern, format string) 
 		return err
 	}
 	a.lingers = true
-	type namespacePage struct {
-		Namespaces []peer.Namespace `json:"namespaces"`
-		Next       string           `json:"next"`
-	}
-	err = eachPage(ctx, a, get("/api/namespaces", "namespace", pattern), func(page namespacePage) (string, error) {
+	err = eachPage(ctx, a, get("/api/namespaces", "namespace", pattern), func(page httpapi.NamespacePage) error {
 		for _, ns := range page.Namespaces {
 			if err := a.exportNamespace(ctx, w, ns.Name); err != nil {
-				return "", err
+				return err
 			}
 		}
-		return page.Next, nil
+		return nil
 	})
 	if err != nil {
 		return err
@@ -78,34 +75,19 @@ func (a *app) export(ctx context.Context, to io.Writer, pattern, format string) 
 }
 
 func (a *app) exportNamespace(ctx context.Context, w factfile.Writer, ns string) error {
-	return eachPage(ctx, a, get("/api/facts", "namespace", ns), func(page peer.FactPage) (string, error) {
+	return eachPage(ctx, a, get("/api/facts", "namespace", ns), func(page peer.FactPage) error {
 		if page.Incomplete {
-			return "", fmt.Errorf("some writes in %q cannot be read yet: retry once a peer that has them is reached, or leave it out with --namespace", ns)
+			return fmt.Errorf("some writes in %q cannot be read yet: retry once a peer that has them is reached, or leave it out with --namespace", ns)
 		}
 		for i := range page.Facts {
 			if row := &page.Facts[i]; row.Dispute != "" {
 				a.warn("%s %s %s is left out, since no value stands: %s", ns, row.Subject, row.Predicate, row.Dispute)
 			} else if err := w.Write(&row.Claim); err != nil {
-				return "", err
+				return err
 			}
 		}
-		return page.Next, nil
+		return nil
 	})
-}
-
-// eachPage calls visit, which returns the page's next, with every page of a list.
-func eachPage[T any](ctx context.Context, a *app, r request, visit func(T) (string, error)) error {
-	for {
-		page, _, err := call[T](ctx, a, r)
-		if err != nil {
-			return err
-		}
-		next, err := visit(page)
-		if err != nil || next == "" {
-			return err
-		}
-		r.query.Set("cursor", next)
-	}
 }
 
 // terminal shows the lines of a file, escaped.

@@ -9,6 +9,7 @@ import (
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 	"github.com/spf13/cobra"
+	"golang.org/x/sync/errgroup"
 )
 
 // paging is the flags of a list.
@@ -57,4 +58,43 @@ func list[T any](ctx context.Context, a *app, r request, p paging, field string,
 			a.warn("there is more: add --cursor %s", p.cursor)
 		}
 	})
+}
+
+// eachPage calls visit with every page of a list, while the next one is fetched.
+func eachPage[T any](ctx context.Context, a *app, r request, visit func(T) error) error {
+	both, ctx := errgroup.WithContext(ctx)
+	pages := make(chan []byte)
+	both.Go(func() error {
+		defer close(pages)
+		for {
+			page, raw, err := call[struct {
+				Next string `json:"next"`
+			}](ctx, a, r)
+			if err != nil {
+				return err
+			}
+			select {
+			case pages <- raw:
+			case <-ctx.Done():
+				return context.Cause(ctx)
+			}
+			if r.query.Set("cursor", page.Next); page.Next == "" {
+				return nil
+			}
+		}
+	})
+	both.Go(func() error {
+		var err error
+		for raw := range pages {
+			var page T
+			if err = json.Unmarshal(raw, &page, lenient); err == nil {
+				err = visit(page)
+			}
+			if err != nil {
+				break
+			}
+		}
+		return err
+	})
+	return both.Wait()
 }
