@@ -33,18 +33,26 @@ func (p *Policy) Authorize(c Caller, right Right, ns string) (delta.OpID, error)
 }
 
 // May reports whether the log gives c right on ns.
-func (p *Policy) May(c Caller, right Right, ns string) bool { return p.grantFor(c, right, ns) != nil }
+func (p *Policy) May(c Caller, right Right, ns string) bool {
+	return slices.ContainsFunc(p.usable(c, right, ns), func(g *grant) bool { return g.gives(right, ns) })
+}
+
+// usable returns c's grants, unless it has been narrowed to less than right on ns.
+func (p *Policy) usable(c Caller, right Right, ns string) []*grant {
+	m := p.members[c.Key]
+	if m == nil || c.Within != nil && right != Member && !slices.ContainsFunc(c.Within, func(a Access) bool { return a.Allows(right, ns) }) {
+		return nil
+	}
+	return m.grants
+}
+
+func (g *grant) gives(right Right, ns string) bool { return g.Allows(right, ns) && g.live() }
 
 // grantFor prefers a grant of exactly the right asked for, so that revoking
 // another one voids as little as it can.
 func (p *Policy) grantFor(c Caller, right Right, ns string) (found *grant) {
-	m := p.members[c.Key]
-	allows := func(a Access) bool { return a.Allows(right, ns) }
-	if m == nil || c.Within != nil && right != Member && !slices.ContainsFunc(c.Within, allows) {
-		return nil
-	}
-	for _, g := range m.grants {
-		if allows(g.Access) && g.live() {
+	for _, g := range p.usable(c, right, ns) {
+		if g.gives(right, ns) {
 			if g.Right == right && !g.isMarker() {
 				return g
 			}

@@ -1,7 +1,9 @@
 package crdt_test
 
 import (
+	"maps"
 	"math/rand/v2"
+	"reflect"
 	"slices"
 	"strings"
 	"testing"
@@ -57,6 +59,29 @@ func TestEveryStrategyInAnyOrder(t *testing.T) {
 			}
 			s.CheckEveryOrder(t, tie)
 		})
+	}
+}
+
+func TestAnswerSaysWhatResultWould(t *testing.T) {
+	random, unopposed := rand.New(rand.NewPCG(1, 2)), 0
+	for range 1500 {
+		d := newDriver(generator{slots: 3, retries: 10, upsets: 15, undos: 10}.history(random)...)
+		for _, r := range append(slices.Collect(maps.Values(rulebooks)), rules{}) {
+			view := at(5)
+			view.Rules = r
+			for id, o := range d.ops {
+				got := []crdt.Result{{ID: id}}
+				d.Answer(view, []crdt.Intent{{Content: o.content()}}, got)
+				if want := d.Result(view, id, new(o.content())); !reflect.DeepEqual(got[0], want) {
+					t.Fatalf("got %+v, want %+v", got[0], want)
+				} else if o.kind == delta.Write && want.Resolution.Action == crdt.Accept {
+					unopposed++
+				}
+			}
+		}
+	}
+	if unopposed == 0 {
+		t.Error("no write stood alone")
 	}
 }
 

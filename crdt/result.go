@@ -89,7 +89,7 @@ func (s *Store) Answer(v View, intents []Intent, results []Result) {
 	for i := range results {
 		res, c := &results[i], &intents[i].Content
 		n := s.node(res.ID)
-		if res.Repeated || n.kind != delta.Write || !n.live || !s.plain(&v, n.slot) || n.slot.outlivedDelete() != nil {
+		if res.Repeated || n.kind != delta.Write || !n.live || n.slot == nil || !s.plain(&v, n.slot) || n.slot.outlivedDelete() != nil {
 			repeated := res.Repeated
 			*res = s.Result(v, res.ID, c)
 			res.Repeated = repeated

@@ -4,6 +4,7 @@ import (
 	"encoding/binary"
 	"slices"
 	"strconv"
+	"strings"
 	"sync/atomic"
 	"testing"
 
@@ -84,6 +85,46 @@ func TestOnlyAcceptedGossipIsRelayed(t *testing.T) {
 	c.hears("accept")
 	c.heardOnly("accept")
 	a.heardOnly()
+}
+
+func TestGossipIsRelayedOnlyPastItsAudience(t *testing.T) {
+	a, b, c := start(t, seeded(1)), start(t, seeded(2)), start(t, seeded(3))
+	connect(a, b)
+	connect(a, c)
+	connect(b, c)
+	large := strings.Repeat("x", 20_000)
+	before := b.Stats().BytesSent
+	a.Publish([]byte(large))
+	b.hears(large)
+	c.hears(large)
+
+	a.Block(c.ID())
+	parted(a, c)
+	eventually(t, "the tunnel ends", func() bool { return len(a.gossip.Load().view.audience()) == 1 })
+	a.Publish([]byte("only by way of b"))
+	c.hears("only by way of b")
+	if sent := b.Stats().BytesSent - before; sent >= uint64(len(large)) {
+		t.Errorf("b sent %d bytes, to neighbours that had them", sent)
+	}
+}
+
+func TestAnAudienceComesBackOrIsRefused(t *testing.T) {
+	for _, n := range []int{0, 1, mostListeners, 300} {
+		all := make(audience, n)
+		for i := range all {
+			all[i] = listener{byte(i), byte(i >> 8)}
+		}
+		msg := all.address([]byte("payload"))
+		got, payload, ok := splitMessage(msg)
+		if !ok || string(payload) != "payload" || !all.includes(got) || got.includes(all) != (n <= mostListeners) {
+			t.Errorf("of %d, got %d and %q", n, len(got), payload)
+		}
+		for cut := range len(msg) - len("payload") {
+			if _, _, ok := splitMessage(msg[:cut]); ok {
+				t.Errorf("of %d, the first %d bytes passed", n, cut)
+			}
+		}
+	}
 }
 
 func TestStrangersGetNothing(t *testing.T) {

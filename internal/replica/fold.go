@@ -2,7 +2,6 @@ package replica
 
 import (
 	"cmp"
-	"maps"
 	"slices"
 
 	"github.com/factmesh/factmesh/acl"
@@ -212,9 +211,12 @@ func (r *Replica) revisit(sp *space, entries ...*eventlog.Entry) {
 // the next change or tick.
 func (r *Replica) settle() error {
 	err := r.examine()
-	for _, sp := range slices.SortedFunc(maps.Keys(r.unsettled), func(a, b *space) int {
-		return cmp.Compare(a.facts.Namespace(), b.facts.Namespace())
-	}) {
+	spaces := make([]*space, 0, 8) // on the stack
+	for sp := range r.unsettled {
+		spaces = append(spaces, sp)
+	}
+	slices.SortFunc(spaces, func(a, b *space) int { return cmp.Compare(a.facts.Namespace(), b.facts.Namespace()) })
+	for _, sp := range spaces {
 		r.settleSpace(sp)
 		err = cmp.Or(err, sp.err)
 	}
