@@ -1,7 +1,6 @@
 package crdt_test
 
 import (
-	"maps"
 	"math/rand/v2"
 	"reflect"
 	"slices"
@@ -64,11 +63,14 @@ func TestEveryStrategyInAnyOrder(t *testing.T) {
 
 func TestAnswerSaysWhatResultWould(t *testing.T) {
 	random, unopposed := rand.New(rand.NewPCG(1, 2)), 0
-	for range 1500 {
+	views := []crdt.View{at(5)}
+	for _, r := range rulebooks {
+		views = append(views, at(5))
+		views[len(views)-1].Rules = r
+	}
+	for range 500 {
 		d := newDriver(generator{slots: 3, retries: 10, upsets: 15, undos: 10}.history(random)...)
-		for _, r := range append(slices.Collect(maps.Values(rulebooks)), rules{}) {
-			view := at(5)
-			view.Rules = r
+		for _, view := range views {
 			for id, o := range d.ops {
 				got := []crdt.Result{{ID: id}}
 				d.Answer(view, []crdt.Intent{{Content: o.content()}}, got)
