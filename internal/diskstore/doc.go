@@ -12,8 +12,8 @@
 // Badger 1.6 answers damage by dropping data or ending the process, so it sees
 // no file that this package has not checked first.
 //
-// After a crash, the loss of a log's very end, or a sector of zeros in its last
-// commit, looks like a torn tail and passes for one. After a clean close it is reported.
+// After a crash, the loss of a log's very end, or a sector of zeros in a last
+// commit that wrote over a runway, looks like a torn tail and passes for one. After a clean close it is reported.
 //
 // A [Snapshot] reads a store from its value logs, whether or not it is open.
 //

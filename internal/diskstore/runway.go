@@ -37,7 +37,8 @@ func (r *runway) spend(size int) error {
 var blankPage [4 << 10]byte
 
 // lay only appends, so it cannot harm a record. It stops at the size that every
-// finished log exceeds, so none of those ever ends in zeros.
+// finished log exceeds, so none of those ever ends in zeros. It leaves a new log
+// empty: a scan tells a torn commit on a runway by the commit before it.
 func (r *runway) lay() error {
 	logs, err := listLogs(r.dir)
 	if len(logs) == 0 {
@@ -48,7 +49,7 @@ func (r *runway) lay() error {
 		return err
 	}
 	info, err := file.Stat()
-	if err == nil {
+	if err == nil && info.Size() > 0 {
 		// By pages: after one large write, Linux syncs more than each commit has changed.
 		for n := int(min(limits.StoreRunwayBytes, limits.StoreLogBytes-info.Size())); n > 0 && err == nil; n -= len(blankPage) {
 			_, err = file.Write(blankPage[:min(n, len(blankPage))])

@@ -133,3 +133,38 @@ func TestSnapshotBesideWritesOnARunway(t *testing.T) {
 		wantValues(t, snapshot, max(20, len(snapshot.values)), sampleSize)
 	}
 }
+
+func TestZerosInACommitThatGrewTheLogAreDamage(t *testing.T) {
+	for _, crash := range []bool{true, false} {
+		s := onRunway(t, 20)
+		putRange(t, s, 20, 2000, sampleSize)
+		dir := s.dir
+		if crash {
+			dir = copyDir(t, dir, newDir(t))
+		}
+		must(t, s.Close())
+		zero(40*512, 41*512).apply(t, dir, firstLog)
+		if d := mustOpen(t, dir).Damage(); len(d) != 1 || d[0].Salvaged < 1997 {
+			t.Errorf("after a crash (%v): %+v", crash, d)
+		}
+	}
+}
+
+func TestASalvageKeepsWhatLooksTorn(t *testing.T) {
+	s := onRunway(t, 20)
+	putRange(t, s, 20, 100, sampleSize)
+	dir := copyDir(t, s.dir, newDir(t))
+	zero(20*512, 21*512).apply(t, dir, firstLog)
+	flip(99).apply(t, dir, firstLog)
+	if d := mustOpen(t, dir).Damage(); len(d) != 1 || d[0].Salvaged < 96 {
+		t.Errorf("%+v", d)
+	}
+}
+
+func TestANewLogGetsNoZeros(t *testing.T) {
+	s := mustOpen(t, newDir(t))
+	must(t, s.engine.runway.lay())
+	if size := len(readLog(t, s.dir, firstLog)); size > 0 {
+		t.Errorf("it has %d bytes", size)
+	}
+}

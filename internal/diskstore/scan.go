@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"hash/crc32"
 	"io"
+	"iter"
 	"os"
 	"strconv"
 
@@ -109,8 +110,8 @@ func (s *scanner) scan(from int64, visit func(record) error) (logScan, error) {
 			break
 		}
 		if at > offset {
-			if s.unwritten(offset, at) && s.endsWith(at, due) {
-				break
+			if s.unwritten(offset, at) && s.lastOnRunway(at, due) {
+				return found, s.visitFrom(at, visit) // A salvage still wants them.
 			}
 			rec, _ = s.recordAt(at)
 		}
@@ -158,15 +159,35 @@ func (s *scanner) unwritten(from, to int64) bool {
 	return false
 }
 
-// endsWith reports whether every record from offset on is of the given commit.
-func (s *scanner) endsWith(offset int64, version uint64) bool {
-	for {
-		rec, at, ok := s.next(offset)
-		if !ok || rec.version != version {
-			return !ok
+// from yields each record at or after offset.
+func (s *scanner) from(offset int64) iter.Seq[record] {
+	return func(yield func(record) bool) {
+		for rec, _, ok := s.next(offset); ok && yield(rec); {
+			rec, _, ok = s.next(rec.offset + rec.size)
 		}
-		offset = at + rec.size
 	}
+}
+
+func (s *scanner) visitFrom(offset int64, visit func(record) error) error {
+	for rec := range s.from(offset) {
+		if rec.meta&metaWrite != 0 {
+			if err := visit(rec); err != nil {
+				return err
+			}
+		}
+	}
+	return s.err
+}
+
+// lastOnRunway reports whether every record from offset on is of the given commit,
+// and that did not grow the file. One that did was whole before its end could be seen.
+func (s *scanner) lastOnRunway(offset int64, version uint64) bool {
+	for rec := range s.from(offset) {
+		if rec.version != version || rec.meta == metaEnd && rec.offset+rec.size == s.size {
+			return false
+		}
+	}
+	return true
 }
 
 // isWholeEnd reports whether the unreadable bytes that finish the log are the
