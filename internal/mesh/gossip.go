@@ -149,7 +149,7 @@ func (g *gossip) publish(payload []byte) {
 		g.m.gossipDropped.Add(1)
 		return
 	}
-	data := append(g.view.audience(), listenerOf(g.m.host.ID())).address(payload)
+	data := append(g.view.audience((*tunnel).flows), listenerOf(g.m.host.ID())).address(payload)
 	g.publishInTunnels(data)
 	if g.borrowed != nil {
 		g.borrowed.publish(data)
@@ -195,7 +195,7 @@ func (g *gossip) validate(_ context.Context, from peer.ID, msg *pubsub.Message) 
 	if g.borrowed != nil {
 		g.borrowed.publish(msg.GetData())
 	}
-	if reached.includes(g.view.audience()) {
+	if reached.includes(g.view.audience(func(*tunnel) bool { return true })) {
 		return pubsub.ValidationIgnore
 	}
 	return result

@@ -92,6 +92,7 @@ func TestGossipIsRelayedOnlyPastItsAudience(t *testing.T) {
 	connect(a, b)
 	connect(a, c)
 	connect(b, c)
+	eventually(t, "both tunnels flow", func() bool { return len(a.gossip.Load().view.audience((*tunnel).flows)) == 2 })
 	large := strings.Repeat("x", 20_000)
 	before := b.Stats().BytesSent
 	a.Publish([]byte(large))
@@ -100,12 +101,26 @@ func TestGossipIsRelayedOnlyPastItsAudience(t *testing.T) {
 
 	a.Block(c.ID())
 	parted(a, c)
-	eventually(t, "the tunnel ends", func() bool { return len(a.gossip.Load().view.audience()) == 1 })
+	eventually(t, "the tunnel ends", func() bool { return len(a.gossip.Load().view.audience((*tunnel).flows)) == 1 })
 	a.Publish([]byte("only by way of b"))
 	c.hears("only by way of b")
 	if sent := b.Stats().BytesSent - before; sent >= uint64(len(large)) {
 		t.Errorf("b sent %d bytes, to neighbours that had them", sent)
 	}
+}
+
+func TestGossipIsRelayedPastALinkThatOneSideHasYetToAdmit(t *testing.T) {
+	a, b, c := start(t, seeded(1), wary), start(t, seeded(2)), start(t, seeded(3), wary)
+	for _, n := range []*node{a, c} {
+		connect(n, b)
+		n.Admit(b.ID())
+	}
+	a.Publish([]byte("before"))
+	c.hears("before")
+	connect(a, c)
+	a.Admit(c.ID())
+	a.Publish([]byte("after"))
+	c.hears("after")
 }
 
 func TestAnAudienceComesBackOrIsRefused(t *testing.T) {

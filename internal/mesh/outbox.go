@@ -68,6 +68,12 @@ func (o *outbox) settleGossip(send bool) {
 	o.held, o.gossipFlows = nil, send
 }
 
+func (o *outbox) carriesGossip() bool {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	return o.gossipFlows
+}
+
 // take returns all that is queued, and whether that is the last of it. The
 // frames stay on account until written says otherwise.
 func (o *outbox) take() (frames []frame, last bool) {

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"context"
 	"io"
+	"sync/atomic"
 	"time"
 
 	pubsub "github.com/libp2p/go-libp2p-pubsub"
@@ -29,6 +30,7 @@ type tunnel struct {
 
 	opened     signal // gossipsub has written to the tunnel
 	subscribed signal // gossipsub has read the opening RPC
+	attached   atomic.Bool
 }
 
 // attach shows the tunnel to gossipsub, and returns once gossipsub would
@@ -39,7 +41,12 @@ func (t *tunnel) attach() {
 		return
 	}
 	go t.view.inbound(&tunnelStream{Stream: t.link.stream, t: t, rpcs: t.rpcs, unread: t.view.opening})
-	t.await(t.subscribed)
+	t.attached.Store(t.await(t.subscribed))
+}
+
+// flows reports whether what is published now is on its way to the neighbour.
+func (t *tunnel) flows() bool {
+	return t.attached.Load() && t.link.live() && t.link.out.carriesGossip()
 }
 
 func (t *tunnel) await(s signal) bool {

@@ -92,13 +92,15 @@ func (v *view) tunnel(alias peer.ID) *tunnel {
 	return nil
 }
 
-// audience returns who is at the other end of each tunnel.
-func (v *view) audience() audience {
+// audience returns who is at the other end of each tunnel that picks keeps.
+func (v *view) audience(picks func(*tunnel) bool) audience {
 	v.mu.RLock()
 	defer v.mu.RUnlock()
 	a := make(audience, 0, len(v.tunnels)+1)
 	for _, t := range v.tunnels {
-		a = append(a, listenerOf(t.link.id))
+		if picks(t) {
+			a = append(a, listenerOf(t.link.id))
+		}
 	}
 	return a
 }
