@@ -23,6 +23,7 @@ func (s *Store) forget(sl *slot) {
 	delete(s.stale, sl)
 	s.slots.remove(sl)
 	s.order.remove(sl)
+	s.forgotten = append(s.forgotten, sl)
 }
 
 // release lets go of an erased slot's names, once no index has still to be told them.

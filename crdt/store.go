@@ -22,7 +22,8 @@ type Store struct {
 	order     slotOrder
 	arrivals  uint32
 
-	stale map[*slot]bool // awaiting Refold
+	stale     map[*slot]bool // awaiting Refold
+	forgotten []*slot        // by a Refold that has yet to succeed
 	// rows counts the rows of all slots but those in varying, which have a
 	// conflict or an expiry, so that what they show depends on the View.
 	rows    int
@@ -158,11 +159,9 @@ func (s *Store) Refold(load Loader) error {
 		s.settleLedger()
 		return nil
 	}
-	var gone []*slot
 	for sl := range s.stale {
 		if sl.history.deleteFunc(func(n *node) bool { return n.slot != sl }); sl.history.len() == 0 {
 			s.forget(sl)
-			gone = append(gone, sl)
 		}
 	}
 	// In order of arrival, so that slots written together are loaded together.
@@ -176,9 +175,10 @@ func (s *Store) Refold(load Loader) error {
 		s.tally(sl)
 	}
 	s.settleLedger()
-	for _, sl := range gone {
+	for _, sl := range s.forgotten {
 		sl.release()
 	}
+	s.forgotten = nil
 	return nil
 }
 
