@@ -2,7 +2,8 @@
 // loopback TCP. It is a module of its own so that the rivals stay out of the
 // library's go.mod.
 //
-//	go -C bench run . [-json] [-only NAME,...] [-runs N] [-rival=false] [-cpuprofile FILE]
+//	go -C bench run . [-json] [-only NAME,...] [-runs N] [-rival=false] [-floor] [-cpuprofile FILE]
+//	go -C bench run . growth|features|swarm|soak
 //	go -C bench run . triples FILE
 //	go -C bench run . crowd ANSWERS TRUTH
 //	go -C bench run . recall|learn|days|closure|latency ...
