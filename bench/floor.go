@@ -18,7 +18,7 @@ import (
 )
 
 // floor does only what Factmesh's defaults cannot go without, on its libraries and
-// its store. No tuning of the rest can get a row past it.
+// its store, one step after another as a commit does.
 type floor struct{}
 
 func (floor) String() string {
