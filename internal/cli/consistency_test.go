@@ -24,6 +24,9 @@ func TestLockedNamespace(t *testing.T) {
 		holds(t, s.ok("get", "rooms", "--local", "--json"), `"possibly_stale"`)
 		s.ok("lease", "renew", "rooms", lease, "--ttl", "1ms")
 		next := strings.TrimSpace(s.ok("lease", "acquire", "rooms"))
+		for _, query := range [][]string{{"search", "bob"}, {"graph"}, {"graph", "1"}, {"graph", "1", "--to", "bob"}, {"graph", "--ask", "bob"}, {"graph", "--central"}} {
+			holds(t, s.ok(append(query, "--namespace", "rooms", "--lease", next)...), "bob")
+		}
 		s.fails("ran out", "put", "rooms", "1", "guest", "carol", "--lease", lease)
 		s.fails("not a token", "lease", "release", "rooms", "x")
 		s.ok("lease", "release", "rooms", next)

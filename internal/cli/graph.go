@@ -42,6 +42,7 @@ around that node, or with --to those on a shortest path.`,
 	}
 	flags := cmd.Flags()
 	scopeFlag(cmd, &ask.Namespace)
+	leaseFlag(cmd, &ask.Lease)
 	subject := flags.String("subject", "", "only facts with this `subject`")
 	predicate := flags.String("predicate", "", "only facts with this `predicate`")
 	object := flags.String("object", "", "only facts with this `object`")
@@ -61,7 +62,7 @@ around that node, or with --to those on a shortest path.`,
 		}
 		query := func(path string, more ...string) request {
 			return get(path, append(more, "namespace", ask.Namespace, "predicate", *predicate,
-				"depth", given("depth"), "confidence_threshold", given("threshold"), "limit", given("limit"))...)
+				"depth", given("depth"), "confidence_threshold", given("threshold"), "limit", given("limit"), "lease", given("lease"))...)
 		}
 		kind, r := "a pattern", query("/api/graph", "subject", *subject, "object", *object, "stated", strconv.FormatBool(*stated))
 		switch {

@@ -59,8 +59,8 @@ func (a *app) printJSON(data []byte) {
 	a.writeLine(out.String())
 }
 
-// widestColumn keeps one long value from padding every row.
-const widestColumn = 40
+// widestColumn keeps one long value from padding every row. A peer's ID fits.
+const widestColumn = 52
 
 // table prints rows in columns, escaped. A row's last cell sets no width, so a
 // short row can hold a remark.

@@ -42,6 +42,7 @@ func searchCommand(a *app) *cobra.Command {
 	}
 	flags := cmd.Flags()
 	scopeFlag(cmd, &in.Namespace)
+	leaseFlag(cmd, &in.Lease)
 	flags.StringArrayVar(&in.Kinds, "kind", nil, "only claims of this `kind`; repeats")
 	flags.IntVar(&in.Limit, "limit", 20, "the most to print")
 	return cmd

@@ -61,9 +61,9 @@ func recoverVoters(ctx context.Context, as *peer.Agent, in *RecoverRequest) (Vot
 	return listVoters(ctx, as, nil)
 }
 
-// Leased is part of the body of a write.
+// Leased is part of the body or the query of a call that a lease can hold up.
 type Leased struct {
-	Lease uint64 `json:"lease,omitempty" doc:"In a locked namespace: the token of the lease to write under."`
+	Lease uint64 `json:"lease,omitempty" query:"lease" doc:"In a locked namespace: the token of the lease to act under."`
 }
 
 // LockRequest is the body of POST /api/leases.

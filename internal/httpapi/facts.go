@@ -128,7 +128,7 @@ type factQuery struct {
 	At             string `query:"at" doc:"Read the past: an RFC 3339 time, or an event's ID."`
 	State          string `query:"state" doc:"In a governed namespace: all, or some of proposed, validated, under_review, superseded and withdrawn, with commas between."`
 	Local          bool   `query:"local" doc:"In an optimistic or locked namespace: read this peer's copy without asking the voters."`
-	Lease          uint64 `query:"lease" doc:"In a locked namespace: the token of the lease to read under."`
+	Leased
 	Paging
 }
 

@@ -25,10 +25,11 @@ type searchQuery struct {
 	Namespace string   `query:"namespace" doc:"A namespace or a pattern."`
 	Kinds     []string `query:"kind,explode" doc:"Only claims of this kind. It repeats."`
 	Limit     int      `query:"limit" default:"20" minimum:"1" maximum:"1000"`
+	Leased
 }
 
 func searchWords(ctx context.Context, as *peer.Agent, in *searchQuery) (peer.Found, error) {
-	return as.Search(ctx, peer.SearchQuery{Text: in.Text, Namespace: in.Namespace, Kinds: in.Kinds, Limit: in.Limit})
+	return as.Under(in.Lease).Search(ctx, peer.SearchQuery{Text: in.Text, Namespace: in.Namespace, Kinds: in.Kinds, Limit: in.Limit})
 }
 
 // SearchRequest is the body of POST /api/search.
@@ -39,10 +40,11 @@ type SearchRequest struct {
 	Namespace string       `json:"namespace,omitempty" doc:"A namespace or a pattern."`
 	Kinds     []string     `json:"kinds,omitempty"`
 	Limit     int          `json:"limit,omitempty" minimum:"0" maximum:"1000" doc:"20 if left out."`
+	Leased
 }
 
 func searchAny(ctx context.Context, as *peer.Agent, in *SearchRequest) (peer.Found, error) {
-	return as.Search(ctx, peer.SearchQuery{Text: in.Query, Vector: in.Vector, Namespace: in.Namespace, Kinds: in.Kinds, Limit: in.Limit})
+	return as.Under(in.Lease).Search(ctx, peer.SearchQuery{Text: in.Query, Vector: in.Vector, Namespace: in.Namespace, Kinds: in.Kinds, Limit: in.Limit})
 }
 
 // GraphScope is part of the input of every query of the graph.
@@ -52,6 +54,7 @@ type GraphScope struct {
 	Depth     int     `query:"depth" minimum:"1" maximum:"1000" doc:"The most facts in a path."`
 	Threshold float64 `query:"confidence_threshold" minimum:"0" maximum:"1"`
 	Limit     int     `query:"limit" default:"1000" minimum:"1" maximum:"10000"`
+	Leased
 }
 
 func (in *GraphScope) scope() peer.Scope {
@@ -66,7 +69,7 @@ type patternQuery struct {
 }
 
 func matchGraph(ctx context.Context, as *peer.Agent, in *patternQuery) (peer.Subgraph, error) {
-	return as.Match(ctx, peer.Pattern{Subject: in.Subject, Predicate: in.Predicate, Object: in.Object, Stated: in.Stated, Scope: in.scope()})
+	return as.Under(in.Lease).Match(ctx, peer.Pattern{Subject: in.Subject, Predicate: in.Predicate, Object: in.Object, Stated: in.Stated, Scope: in.scope()})
 }
 
 // WalkQuery is the input of a walk from a node.
@@ -81,7 +84,7 @@ func (in *WalkQuery) walk() peer.Walk {
 }
 
 func listNeighbours(ctx context.Context, as *peer.Agent, in *WalkQuery) (peer.Subgraph, error) {
-	return as.Neighbours(ctx, in.Node, in.walk())
+	return as.Under(in.Lease).Neighbours(ctx, in.Node, in.walk())
 }
 
 type pathQuery struct {
@@ -90,11 +93,11 @@ type pathQuery struct {
 }
 
 func findPath(ctx context.Context, as *peer.Agent, in *pathQuery) (peer.Subgraph, error) {
-	return as.Path(ctx, in.Node, in.To, in.walk())
+	return as.Under(in.Lease).Path(ctx, in.Node, in.To, in.walk())
 }
 
 func listCentral(ctx context.Context, as *peer.Agent, in *GraphScope) (peer.Centrality, error) {
-	return as.Central(ctx, in.Predicate, in.scope())
+	return as.Under(in.Lease).Central(ctx, in.Predicate, in.scope())
 }
 
 // KnowledgeRequest is the body of POST /api/knowledge/query.
@@ -105,6 +108,7 @@ type KnowledgeRequest struct {
 	Depth     *int    `json:"inference_depth,omitempty" minimum:"0" maximum:"1000" doc:"The most facts in a path: 2 if left out, and 0 is as 1."`
 	Threshold float64 `json:"confidence_threshold,omitempty" minimum:"0" maximum:"1"`
 	Limit     int     `json:"limit,omitempty" minimum:"0" maximum:"10000" doc:"100 if left out."`
+	Leased
 }
 
 func queryKnowledge(ctx context.Context, as *peer.Agent, in *KnowledgeRequest) (peer.Subgraph, error) {
@@ -112,7 +116,7 @@ func queryKnowledge(ctx context.Context, as *peer.Agent, in *KnowledgeRequest) (
 	if in.Depth != nil {
 		s.Depth = cmp.Or(*in.Depth, 1)
 	}
-	return as.Knowledge(ctx, in.Query, s)
+	return as.Under(in.Lease).Knowledge(ctx, in.Query, s)
 }
 
 // FeedbackRequest is the body of POST /api/feedback.
