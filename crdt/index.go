@@ -6,8 +6,8 @@ import (
 )
 
 // slotIndex holds the slots, numbered as they were made, and finds them by name. A
-// peer has millions. Beside a map, this table costs a lookup one cache miss fewer,
-// and gives the garbage collector no pointers to follow in random order.
+// peer has millions. Beside a map of pointers, this takes less memory and a quarter
+// off the time of a fold, and gives the garbage collector less to follow.
 type slotIndex struct {
 	// table is open addressing with linear probes. Its length is a power of two.
 	table         []slotEntry

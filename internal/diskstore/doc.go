@@ -13,7 +13,8 @@
 // no file that this package has not checked first.
 //
 // After a crash, the loss of a log's very end, or a sector of zeros in a last
-// commit that wrote over a runway, looks like a torn tail and passes for one. After a clean close it is reported.
+// commit that wrote over a runway, looks like a torn tail and passes for one.
+// After a clean close it is reported.
 //
 // A [Snapshot] reads a store from its value logs, whether or not it is open.
 //
