@@ -60,7 +60,9 @@ func (x *slotIndex) obtain(key Slot) *slot {
 	if old := x.table; x.len() >= len(old)/4*3 {
 		x.table = make([]slotEntry, max(8, 2*len(old)))
 		for _, e := range old {
-			x.enter(e)
+			if e.number != 0 {
+				x.enter(e)
+			}
 		}
 	}
 	hash := key.hash()
@@ -77,12 +79,13 @@ func (x *slotIndex) obtain(key Slot) *slot {
 	return sl
 }
 
+// enter puts e in the first free entry from its hash on.
 func (x *slotIndex) enter(e slotEntry) {
-	for i := e.hash; e.number != 0; i++ {
-		if to := x.entry(i); to.number == 0 {
-			*to, e = e, *to
-		}
+	i := e.hash
+	for x.entry(i).number != 0 {
+		i++
 	}
+	*x.entry(i) = e
 }
 
 // remove leaves the slot's place on its shelf taken, as its operations leave their

@@ -22,6 +22,10 @@ func TestSlotsWithOneHashAreKeptApart(t *testing.T) {
 	if x.remove(first); x.get(a) != nil || x.obtain(b) != second {
 		t.Error("removing the first went wrong")
 	}
+	first = x.obtain(a)
+	if x.remove(second); x.get(a) != first || x.get(b) != nil {
+		t.Error("removing the second went wrong")
+	}
 }
 
 func TestTheSlotIndexAgreesWithAMap(t *testing.T) {

@@ -25,7 +25,7 @@ type Op struct {
 }
 
 type opDetails struct {
-	fact      Fact // but for its names and its object
+	fact      Fact // whose names and object are read from the Op
 	ifVersion *Version
 	key       string
 	undoes    *ID

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"runtime"
 	"sync"
-	"sync/atomic"
 	"time"
 
 	"github.com/factmesh/factmesh/internal/limits"
@@ -30,7 +29,6 @@ type commitQueue struct {
 	next    *commitGroup
 	busy    bool
 	workers sync.WaitGroup
-	writes  atomic.Int64 // in next, to be polled without the lock
 }
 
 // submit adds a write or an offer to the next group. It returns once that has
@@ -43,7 +41,6 @@ func (q *commitQueue) submit(w *replica.Write, o *replica.Offer, wait bool) {
 	g := q.next
 	if w != nil {
 		g.writes = append(g.writes, w)
-		q.writes.Add(1)
 	} else {
 		g.offers = append(g.offers, o)
 		for _, v := range o.Deltas {
@@ -72,7 +69,6 @@ func (q *commitQueue) step() (more bool) {
 	q.mu.Lock()
 	g := q.next
 	q.next = nil
-	q.writes.Store(0)
 	q.mu.Unlock()
 
 	q.run(g)
@@ -91,7 +87,14 @@ func (q *commitQueue) step() (more bool) {
 }
 
 // queued counts the writes in the next group.
-func (q *commitQueue) queued() int { return int(q.writes.Load()) }
+func (q *commitQueue) queued() int {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	if q.next == nil {
+		return 0
+	}
+	return len(q.next.writes)
+}
 
 // A lull is a small part of an fsync, and far less than any timer can measure. It is
 // also bounded in yields, since the clock of testing/synctest stands still meanwhile.

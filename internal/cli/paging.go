@@ -84,17 +84,16 @@ func eachPage[T any](ctx context.Context, a *app, r request, visit func(T) error
 		}
 	})
 	both.Go(func() error {
-		var err error
 		for raw := range pages {
 			var page T
-			if err = json.Unmarshal(raw, &page, lenient); err == nil {
-				err = visit(page)
+			if err := json.Unmarshal(raw, &page, lenient); err != nil {
+				return err
 			}
-			if err != nil {
-				break
+			if err := visit(page); err != nil {
+				return err
 			}
 		}
-		return err
+		return nil
 	})
 	return both.Wait()
 }

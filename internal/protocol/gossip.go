@@ -68,7 +68,10 @@ func (n *Node) heard() bool {
 	n.mu.Lock()
 	defer n.mu.Unlock()
 	n.checkMembers()
-	return slices.ContainsFunc(n.links, func(l *link) bool { return l.member != nil })
+	for range n.members {
+		return true
+	}
+	return false
 }
 
 // Gossip judges a message from a member and offers its deltas to the replica. It

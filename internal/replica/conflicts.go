@@ -22,11 +22,10 @@ func (r *Replica) Preview(w *Write) {
 	}
 	facts, _ := r.facts(w.Namespace) // check has returned the error.
 	for i, res := range w.Results {
-		if content := &w.Intents[i].Content; res.Repeated {
-			w.Results[i] = facts.Result(r.view(), res.ID, content)
-			w.Results[i].Repeated = true
+		if res.Repeated {
+			facts.Answer(r.view(), w.Intents[i:i+1], w.Results[i:i+1])
 		} else {
-			w.Results[i] = facts.Preview(r.view(), w.By.Key(), r.clock.Now(), content)
+			w.Results[i] = facts.Preview(r.view(), w.By.Key(), r.clock.Now(), &w.Intents[i].Content)
 		}
 	}
 }
