@@ -154,7 +154,7 @@ func checkGrounds(p *Provenance) error {
 func (s *Store) Report(r Report) []Op {
 	slot := r.slot()
 	known := (&clerk{store: s}).at(slot)
-	repeats := len(known.reports) > 0 && known.reports[len(known.reports)-1].object == r.Revision && known.slot.tips.len() == 1
+	repeats := len(known.reports) > 0 && known.reports[len(known.reports)-1].object == r.Revision && len(known.slot.tips()) == 1
 	if known.closing != nil || repeats && !r.Close {
 		return nil
 	}

@@ -113,10 +113,10 @@ func (c *clerk) revision(r *record) *node {
 	if len(source.reports) == 0 {
 		return nil
 	}
-	var approver node
+	approver := node{behind: new(lineage)}
 	for _, id := range r.confirmed.extra.terms().Saw {
 		if n := c.store.node(id); n != nil && n.slot != nil && n.slot.Slot == source.slot.Slot {
-			approver.links.add(n)
+			approver.behind.links.add(n)
 		}
 	}
 	seen, checked := approver.past(0, false), r.revision()

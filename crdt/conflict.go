@@ -45,10 +45,10 @@ type Conflict struct {
 // outlivedDelete returns a Delete that no operation has followed and that left
 // claims standing, since it had not seen them.
 func (sl *slot) outlivedDelete() (last *node) {
-	if sl.register.len() == 0 && sl.set == nil {
+	if sl.register.len() == 0 && sl.set() == nil {
 		return nil
 	}
-	for _, n := range sl.tips.all() {
+	for _, n := range sl.tips() {
 		if n.kind == delta.Delete && n.effective() && (last == nil || compareOrder(n, last) > 0) {
 			last = n
 		}

@@ -3,7 +3,6 @@ package crdt
 import (
 	"cmp"
 	"crypto/sha256"
-	"encoding/hex"
 	"slices"
 	"time"
 
@@ -57,7 +56,7 @@ var noDocket = &docket{slot: emptySlot, version: None}
 
 func newDocket(sl *slot) *docket {
 	d := &docket{slot: sl, byID: map[ID]*record{}, obsolete: map[string]*record{}}
-	history := slices.SortedFunc(slices.Values(sl.history.all()), compareOrder)
+	history := slices.SortedFunc(slices.Values(sl.history()), compareOrder)
 	for _, n := range history {
 		if n.live || n.kind == delta.Propose {
 			d.file(n)
@@ -181,7 +180,7 @@ func (d *docket) contradiction(r *record, live []*node, recalled []*record) *nod
 			continue
 		}
 		// To withdraw one side, having seen the other, decides the matter.
-		if !slices.ContainsFunc(d.slot.history.all(), func(w *node) bool {
+		if !slices.ContainsFunc(d.slot.history(), func(w *node) bool {
 			return w.kind == delta.Withdraw && w.effective() && d.sameRecord(w, a) && w.past(0, false).holds(r.confirmed)
 		}) {
 			return a
@@ -239,7 +238,7 @@ func (d *docket) digest() Version {
 		}
 	}
 	sum := sha256.Sum256(ids)
-	return Version(hex.EncodeToString(sum[:len(d.slot.sum)]))
+	return claimSum(sum[:]).version()
 }
 
 func (r *record) stands() bool { return r.state == StateValidated || r.state == StateUnderReview }

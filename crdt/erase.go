@@ -29,7 +29,7 @@ func (s *Store) forget(sl *slot) {
 // release lets go of an erased slot's names, once no index has still to be told them.
 func (sl *slot) release() {
 	if sl.removed && !sl.queued {
-		sl.Slot, sl.state = Slot{}, state{}
+		sl.Slot, sl.more = Slot{}, nil
 	}
 }
 
@@ -43,7 +43,7 @@ func (s *Store) Spent(cutoff time.Time, load Loader) ([]ID, error) {
 	for sl := range s.selected(new(Filter)) {
 		spent = append(spent, s.ledger.spent(sl, cutoff)...)
 		old := sl.settled(cutoff)
-		if !slices.ContainsFunc(sl.history.all(), func(n *node) bool { return old(n) && !stands(n) }) {
+		if !slices.ContainsFunc(sl.history(), func(n *node) bool { return old(n) && !stands(n) }) {
 			continue
 		}
 		then, err := sl.replay(old, load)
@@ -52,12 +52,12 @@ func (s *Store) Spent(cutoff time.Time, load Loader) ([]ID, error) {
 		}
 		// Twins are erased together, so one that stands keeps them all.
 		kept := map[uint32]bool{}
-		for _, n := range slices.Concat(then.history.all(), sl.history.all()) {
+		for _, n := range slices.Concat(then.history(), sl.history()) {
 			for _, x := range n.copies() {
 				kept[x.arrival] = kept[x.arrival] || stands(n)
 			}
 		}
-		for _, n := range sl.history.all() {
+		for _, n := range sl.history() {
 			if !kept[n.arrival] && slices.ContainsFunc(n.copies(), old) {
 				spent = append(spent, n)
 			}
@@ -76,7 +76,7 @@ func (sl *slot) settled(cutoff time.Time) func(*node) bool {
 		return !n.written().After(cutoff) && (horizon == nil || compareOrder(n, horizon) < 0)
 	}
 	var reachingBack []*node
-	for _, n := range sl.history.all() {
+	for _, n := range sl.history() {
 		if !n.follows() && n.first() {
 			reachingBack = append(reachingBack, n)
 		}

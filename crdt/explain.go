@@ -73,7 +73,7 @@ func (j *judge) because(winner, loser *node) string {
 }
 
 func later(winner, loser *node) string {
-	if winner.origin.stamp == loser.origin.stamp && winner.depth == loser.depth {
+	if winner.origin.stamp == loser.origin.stamp && winner.depth() == loser.depth() {
 		return "at the same stamp its ID is greater"
 	}
 	return "it was written later"

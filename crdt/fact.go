@@ -86,13 +86,6 @@ type Rival struct {
 	Rationale string `json:"rationale"`
 }
 
-// Version identifies the live claims of a slot. Any change to them, a new rival
-// included, makes another version, the same on every peer.
-type Version string
-
-// None is the version of an empty slot.
-const None Version = "none"
-
 // Result is what became of one operation, as this peer saw it on writing.
 type Result struct {
 	// ID is zero after a dry run.

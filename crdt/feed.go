@@ -89,7 +89,7 @@ func (s *Store) Changes(v View, key Slot) (next time.Time) {
 		return s.clerk(v).changes(key)
 	}
 	sl := s.slots.get(key)
-	if sl == nil || sl.expiring == 0 {
+	if sl == nil || !sl.expiring() {
 		return next
 	}
 	for n := range sl.claims() {

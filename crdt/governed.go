@@ -232,7 +232,7 @@ func (l *ledger) spent(sl *slot, cutoff time.Time) (nodes []*node) {
 	if l == nil || l.dockets[sl] == nil || l.dockets[sl].contested {
 		return nil
 	}
-	for _, n := range sl.history.all() {
+	for _, n := range sl.history() {
 		if n.kind != delta.Propose {
 			continue
 		}

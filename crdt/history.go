@@ -21,14 +21,8 @@ type origin struct {
 // skeletons, so it runs through operations that are void, erased or unreadable.
 type node struct {
 	origin *origin
-	links  nodeList
-	// run is the first node of the unbranched stretch that this one is on. A
-	// node reaches every earlier one of its run, so a walk crosses a run in
-	// one step: a hot slot costs its merges, not its writes.
-	run *node
-	// latest has the greatest stamp among this node and all that it reaches,
-	// and depth is the longest path behind it. See compareOrder.
-	latest *origin
+	// behind is nil if it links to nothing.
+	behind *lineage
 	// slot is nil until the content has been read.
 	slot *slot
 	// twins are the operations that share its author and idempotency tag.
@@ -39,7 +33,6 @@ type node struct {
 	extra      *Extra
 	confidence Confidence
 
-	depth     uint32
 	arrival   uint32
 	index     uint16
 	kind      delta.Kind
@@ -49,6 +42,47 @@ type node struct {
 	undone    bool
 }
 
+// lineage is a node's links, and what follows from them.
+type lineage struct {
+	links  nodeList // in arrival order
+	run    *node
+	latest *origin
+	depth  uint32
+}
+
+func (n *node) links() []*node {
+	if n.behind == nil {
+		return nil
+	}
+	return n.behind.links.all()
+}
+
+// run returns the first node of the unbranched stretch that n is on. A node reaches
+// every earlier one of its run, so a walk crosses a run in one step: a hot slot costs
+// its merges, not its writes. Tell runs apart by arrival, which copies share.
+func (n *node) run() *node {
+	if n.behind == nil {
+		return n
+	}
+	return n.behind.run
+}
+
+// latest has the greatest stamp among n and all that it reaches. See compareOrder.
+func (n *node) latest() *origin {
+	if n.behind == nil {
+		return n.origin
+	}
+	return n.behind.latest
+}
+
+// depth is the length of the longest path behind n.
+func (n *node) depth() uint32 {
+	if n.behind == nil {
+		return 0
+	}
+	return n.behind.depth
+}
+
 func (n *node) id() ID { return ID{Delta: n.origin.id, Index: uint32(n.index)} }
 
 func claims(k delta.Kind) bool { return competes(k) || k == delta.Add || k == delta.Append }
@@ -56,24 +90,28 @@ func claims(k delta.Kind) bool { return competes(k) || k == delta.Add || k == de
 // competes reports whether a claim of this kind goes in the register.
 func competes(k delta.Kind) bool { return k == delta.Write || k == delta.Correct }
 
-// place derives what follows from n's links.
-func (n *node) place() {
-	n.order()
-	if n.links.len() == 1 && !n.links.all()[0].continued {
-		n.run, n.links.all()[0].continued = n.links.all()[0].run, true
+// place gives n its links.
+func (n *node) place(links nodeList) {
+	n.order(links)
+	if all := n.links(); len(all) == 1 && !all[0].continued {
+		n.behind.run, all[0].continued = all[0].run(), true
 	}
 }
 
 // order is the part of place that changes no other node.
-func (n *node) order() {
-	slices.SortFunc(n.links.all(), compareArrival)
-	n.run, n.latest = n, n.origin
-	for _, link := range n.links.all() {
-		n.depth = max(n.depth, link.depth+1)
-		if link.latest.stamp.Compare(n.latest.stamp) > 0 {
-			n.latest = link.latest
+func (n *node) order(links nodeList) {
+	if links.len() == 0 {
+		return
+	}
+	b := &lineage{links: links, run: n, latest: n.origin}
+	slices.SortFunc(b.links.all(), compareArrival)
+	for _, link := range b.links.all() {
+		b.depth = max(b.depth, link.depth()+1)
+		if link.latest().stamp.Compare(b.latest.stamp) > 0 {
+			b.latest = link.latest()
 		}
 	}
+	n.behind = b
 }
 
 // compareOrder is the same total order on every peer. It follows the stamps,
@@ -81,8 +119,8 @@ func (n *node) order() {
 // only ties with claims that had not seen it, and can always be corrected.
 func compareOrder(a, b *node) int {
 	if c := cmp.Or(
-		a.latest.stamp.Compare(b.latest.stamp),
-		cmp.Compare(a.depth, b.depth),
+		a.latest().stamp.Compare(b.latest().stamp),
+		cmp.Compare(a.depth(), b.depth()),
 		a.origin.stamp.Compare(b.origin.stamp),
 	); c != 0 {
 		return c
@@ -103,17 +141,17 @@ func (n *node) orderKey() string {
 	stamp := func(key []byte, t hlc.Timestamp) []byte {
 		return binary.BigEndian.AppendUint32(binary.BigEndian.AppendUint64(key, uint64(t.Wall)^1<<63), t.Logical)
 	}
-	key := stamp(binary.BigEndian.AppendUint32(stamp([]byte{0xff}, n.latest.stamp), n.depth), n.origin.stamp)
+	key := stamp(binary.BigEndian.AppendUint32(stamp([]byte{0xff}, n.latest().stamp), n.depth()), n.origin.stamp)
 	return string(binary.BigEndian.AppendUint16(append(key, n.origin.id[:]...), n.index))
 }
 
 func compareArrival(a, b *node) int { return cmp.Compare(a.arrival, b.arrival) }
 
 // past is what some node reaches: for each run, the last arrival on it.
-type past map[*node]uint32
+type past map[uint32]uint32
 
 func (p past) has(n *node) bool {
-	last, ok := p[n.run]
+	last, ok := p[n.run().arrival]
 	return ok && n.arrival <= last
 }
 
@@ -121,18 +159,18 @@ func (p past) has(n *node) bool {
 // sought, it does not look behind an operation that cleared n's slot.
 func (n *node) past(floor uint32, onlyLive bool) past {
 	p := past{}
-	stack := slices.Clone(n.links.all())
+	stack := slices.Clone(n.links())
 	for len(stack) > 0 {
 		x := stack[len(stack)-1]
 		stack = stack[:len(stack)-1]
 		if x.arrival < floor {
 			continue
 		}
-		last, visited := p[x.run]
-		p[x.run] = max(last, x.arrival)
+		last, visited := p[x.run().arrival]
+		p[x.run().arrival] = max(last, x.arrival)
 		cleared := onlyLive && x.slot == n.slot && (x.kind == delta.Correct || x.kind == delta.Delete) && x.effective()
 		if !visited && !cleared {
-			stack = append(stack, x.run.links.all()...)
+			stack = append(stack, x.run().links()...)
 		}
 	}
 	return p

@@ -16,7 +16,7 @@ type slotIndex struct {
 }
 
 // shelfSlots fill one of the allocator's size classes.
-const shelfSlots = 34
+const shelfSlots = 63
 
 type slotEntry struct {
 	hash   uint32

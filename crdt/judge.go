@@ -54,7 +54,7 @@ func (s *Store) judge(v *View, sl *slot) judge {
 
 func (s *Store) judgeBy(strategy *Strategy, v *View, sl *slot) judge {
 	j := judge{Strategy: strategy, store: s, view: v, slot: sl, claims: sl.register.all()}
-	if sl.expiring > 0 {
+	if sl.expiring() {
 		j.claims = slices.DeleteFunc(slices.Clone(j.claims), func(n *node) bool { return n.expired(v.Now) })
 	}
 	if len(j.claims) == 0 || j.Name == Merge {
@@ -208,7 +208,7 @@ func log2(x uint64) int64 {
 
 // written is never before a claim that n's author saw, so a clock set far ahead
 // gives no lasting advantage.
-func (n *node) written() time.Time { return n.latest.stamp.Time() }
+func (n *node) written() time.Time { return n.latest().stamp.Time() }
 
 func (n *node) observed() time.Time {
 	if n.extra == nil || n.extra.ObservedAt.IsZero() {

@@ -40,7 +40,7 @@ func (s *Store) file(n *node, c *Content) {
 	if s.ledger == nil {
 		s.ledger = &ledger{map[*slot]*docket{}, map[*slot]bool{}, map[ground]map[*slot]bool{}}
 	}
-	n.object, n.confidence, n.extra = c.Object, c.Confidence, c.Extra
+	n.hold(c)
 	s.ledger.note(n.slot)
 }
 
@@ -121,7 +121,7 @@ func (l *ledger) replace(sl *slot) {
 			}
 		}
 	}
-	if !slices.ContainsFunc(sl.history.all(), func(n *node) bool { return Governing(n.kind) }) {
+	if !slices.ContainsFunc(sl.history(), func(n *node) bool { return Governing(n.kind) }) {
 		delete(l.dockets, sl)
 		return
 	}

@@ -2,7 +2,6 @@ package crdt_test
 
 import (
 	"cmp"
-	"crypto/sha256"
 	"crypto/subtle"
 	"encoding/binary"
 	"encoding/hex"
@@ -10,6 +9,8 @@ import (
 	"maps"
 	"reflect"
 	"slices"
+
+	"github.com/cespare/xxhash/v2"
 
 	"github.com/factmesh/factmesh/crdt"
 	"github.com/factmesh/factmesh/eventlog/delta"
@@ -183,8 +184,11 @@ func (m model) version() crdt.Version {
 	}
 	var sum [16]byte
 	for _, x := range m {
-		hash := sha256.Sum256(binary.BigEndian.AppendUint16(x.id.Delta[:], uint16(x.id.Index)))
-		subtle.XORBytes(sum[:], sum[:], hash[:])
+		var hash []byte
+		for half := range slices.Chunk(x.id.Delta[:], 16) {
+			hash = binary.BigEndian.AppendUint64(hash, xxhash.Sum64(binary.BigEndian.AppendUint16(half, uint16(x.id.Index))))
+		}
+		subtle.XORBytes(sum[:], sum[:], hash)
 	}
 	return crdt.Version(hex.EncodeToString(sum[:]))
 }

@@ -13,7 +13,7 @@ import (
 func (s *Store) History(f Filter) []ID {
 	var nodes []*node
 	for sl := range s.selected(&f) {
-		nodes = append(nodes, sl.history.all()...)
+		nodes = append(nodes, sl.history()...)
 	}
 	slices.SortFunc(nodes, compareArrival)
 	return ids(nodes)
@@ -43,7 +43,7 @@ func (s *Store) Narrate(v View, events []*Event, load Loader) error {
 			s.clerk(v).narrate(n, e)
 			continue
 		}
-		if n.slot.history.len() == 1 || n.inSet() {
+		if len(n.slot.history()) == 1 || n.inSet() {
 			continue
 		}
 		if wanted[n.slot] == nil {
@@ -76,7 +76,7 @@ func (sl *slot) leadingTo(first, last *node) (needed []*node) {
 	}
 	covered, undone := map[scope]bool{}, map[*node]bool{}
 	var known scope // the last one found covered
-	for _, n := range slices.Backward(sl.history.all()) {
+	for _, n := range slices.Backward(sl.history()) {
 		if target := n.target(); target != nil {
 			undone[target] = true
 		}
@@ -86,7 +86,7 @@ func (sl *slot) leadingTo(first, last *node) (needed []*node) {
 			}
 			continue
 		}
-		own := scope{run: n.run}
+		own := scope{run: n.run()}
 		if n.kind == delta.Write || n.kind == delta.Retract {
 			own.author = n.origin.author
 		}
@@ -94,7 +94,7 @@ func (sl *slot) leadingTo(first, last *node) (needed []*node) {
 		case !n.counts, n.inSet(), Governing(n.kind):
 		case n.kind == delta.Undo:
 			needed = append(needed, n)
-		case own == known || covered[own] || covered[scope{run: n.run}]:
+		case own == known || covered[own] || covered[scope{run: n.run()}]:
 			known = own
 		default:
 			needed, covered[own] = append(needed, n), !undone[n] && !n.twinned()
@@ -105,7 +105,7 @@ func (sl *slot) leadingTo(first, last *node) (needed []*node) {
 }
 
 func (s *Store) narrateSlot(v View, sl *slot, wanted map[*node]*Event, load Loader) error {
-	then := &slot{Slot: sl.Slot, partial: true}
+	then := partialSlot(sl.Slot)
 	// An undo calls for a refold, which waits until an event needs it.
 	stale := false
 	look := func() (j judge, err error) {
@@ -129,7 +129,7 @@ func (s *Store) narrateSlot(v View, sl *slot, wanted map[*node]*Event, load Load
 		}
 		c := n.fresh()
 		c.counts = c.counts && !n.inSet()
-		then.history.add(c)
+		then.more.history.add(c)
 		if stale = stale || n.kind == delta.Undo; !stale {
 			// In this order the twin that has the effect comes before all that reach any.
 			if then.step(c, &Content{Kind: c.kind}); c.twinned() && competes(c.kind) && c.effective() {

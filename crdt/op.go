@@ -245,10 +245,6 @@ func (op *Op) prepare(in *Intent) error {
 	return err
 }
 
-func (v Version) valid() bool {
-	return v == None || len(v) == 32 && strings.Trim(string(v), "0123456789abcdef") == ""
-}
-
 func (p *Provenance) isZero() bool {
 	return cmp.Or(p.Kind, p.Source, p.Revision, p.Task, p.Reason, p.Conversation) == "" &&
 		p.ObservedAt.IsZero() && p.ExpiresAt.IsZero() && len(p.DerivedFrom)+len(p.Metadata) == 0

@@ -16,13 +16,13 @@ func (n *node) follows() bool { return n.kind != delta.Undo && !n.twinned() }
 // refold builds the state again from the history.
 func (sl *slot) refold(load Loader) error {
 	sl.drop(slices.Collect(sl.claims()))
-	sl.state = state{}
-	slices.SortFunc(sl.history.all(), compareArrival)
-	sl.history.set(slices.Compact(sl.history.all()))
+	*sl.more = slotMore{history: sl.more.history}
+	slices.SortFunc(sl.history(), compareArrival)
+	sl.more.history.set(slices.Compact(sl.history()))
 	sl.markUndone()
 	// An operation can supersede a claim that arrives after it, by having seen
 	// one of its twins. So claims with twins are entered first.
-	for _, n := range sl.history.all() {
+	for _, n := range sl.history() {
 		if n.twinned() && claims(n.kind) && n.effective() {
 			c, err := n.sketch(load)
 			if err != nil {
@@ -31,14 +31,14 @@ func (sl *slot) refold(load Loader) error {
 			sl.enter(n, &c)
 		}
 	}
-	for _, n := range sl.history.all() {
+	for _, n := range sl.history() {
 		c, err := n.sketch(load)
 		if err != nil {
 			return err
 		}
 		sl.step(n, &c)
 	}
-	return sl.fill(sl.history.all(), load)
+	return sl.fill(sl.history(), load)
 }
 
 // sketch returns as much of n's content as step needs. Only the scope of Add and
@@ -60,8 +60,8 @@ func (sl *slot) fill(nodes []*node, load Loader) error {
 		if err != nil {
 			return err
 		}
-		if n.object, n.confidence, n.extra = c.Object, c.Confidence, c.Extra; n.expires() {
-			sl.expiring++
+		if n.hold(&c); n.expires() {
+			sl.more.expiring++
 		}
 	}
 	return nil

@@ -32,13 +32,13 @@ func (p *Past) of(sl *slot) *slot {
 
 // replay folds the operations that include picks, and leaves sl as it is.
 func (sl *slot) replay(include func(*node) bool, load Loader) (*slot, error) {
-	if !slices.ContainsFunc(sl.history.all(), func(n *node) bool { return !include(n) }) {
+	if !slices.ContainsFunc(sl.history(), func(n *node) bool { return !include(n) }) {
 		return sl, nil
 	}
-	then := &slot{Slot: sl.Slot, partial: true}
-	for _, n := range sl.history.all() {
+	then := partialSlot(sl.Slot)
+	for _, n := range sl.history() {
 		if include(n) {
-			then.history.add(n.among(include))
+			then.more.history.add(n.among(include))
 		}
 	}
 	if err := then.refold(load); err != nil {

@@ -112,16 +112,17 @@ func (s *Store) Preview(v View, author delta.Author, stamp hlc.Timestamp, c *Con
 	if s.governed(&v) {
 		return s.clerk(v).preview(author, stamp, c)
 	}
-	trial := &slot{Slot: c.Slot, partial: true}
+	trial := partialSlot(c.Slot)
 	n := &node{origin: &origin{author: author, stamp: stamp}, kind: c.Kind, slot: trial, counts: true, arrival: math.MaxUint32}
 	sl := s.slots.get(c.Slot)
 	if sl != nil {
-		n.links.set(slices.Clone(sl.tips.all()))
+		var links nodeList
+		links.set(slices.Clone(sl.tips()))
+		n.order(links)
 		for x := range sl.claims() {
 			trial.enter(x.fresh(), &Content{Object: x.object, Confidence: x.confidence, Extra: x.extra})
 		}
 	}
-	n.order()
 	trial.step(n, c)
 	j := s.judge(&v, trial)
 	res := j.result(n, c)

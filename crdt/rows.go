@@ -130,7 +130,7 @@ func (s *Store) Lone(key Slot, name func(delta.Author) string) []Row {
 	return rows
 }
 
-func (sl *slot) lone() bool { return sl.register.len() == 1 && sl.set == nil && sl.expiring == 0 }
+func (sl *slot) lone() bool { return sl.register.len() == 1 && sl.set() == nil && !sl.expiring() }
 
 func (s *Store) showLone(row *Row, sl *slot, name func(delta.Author) string) {
 	row.Version = sl.version()
@@ -174,7 +174,7 @@ func (s *Store) slotRows(v *View, sl *slot, f *Filter, yield func(Row) bool) boo
 	if j.hasRow() && sl.Slot != f.After.Slot && matches(j.value()) && !yield(j.registerRow()) {
 		return false
 	}
-	if sl.set == nil && j.Name != Merge {
+	if sl.set() == nil && j.Name != Merge {
 		return true
 	}
 	type value struct {
@@ -259,8 +259,8 @@ func (s *Store) countRows(v *View, sl *slot) (count int) {
 
 // countFixed is countRows for a slot that does not vary.
 func (sl *slot) countFixed() (count int) {
-	if sl.set != nil {
-		count = sl.set.Len()
+	if sl.set() != nil {
+		count = sl.set().Len()
 	}
 	return count + sl.register.len()
 }

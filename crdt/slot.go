@@ -1,10 +1,6 @@
 package crdt
 
 import (
-	"crypto/sha256"
-	"crypto/subtle"
-	"encoding/binary"
-	"encoding/hex"
 	"iter"
 	"math"
 	"slices"
@@ -16,39 +12,83 @@ import (
 // slot is the fold of the operations on one subject and predicate.
 type slot struct {
 	Slot
-	// history is in arrival order, unless the slot awaits a refold.
-	history nodeList
-	state
+	// register is the multi-value register: the live claims that compete.
+	register nodeList
+	// more is nil while the register says it all: the slot is empty, or its one
+	// operation is a claim that stands and never expires. Most slots stay so,
+	// and then fit a cache line. Any other change needs widen first.
+	more *slotMore
 	// partial is set in a copy that folds only some of the history.
 	partial bool
 	queued  bool // for Touched
 	removed bool // from the index
 }
 
-// state is the part of a slot that follows from its history.
-type state struct {
+type slotMore struct {
+	// history is in arrival order, unless the slot awaits a refold. The other
+	// fields follow from it.
+	history nodeList
 	// tips are the operations that no other in the slot links to, dead and void
 	// ones too. If only live claims were linked, voiding a correction could
 	// bring back a claim that its own author has since deleted.
 	tips nodeList
-	// register is the multi-value register: the live claims that compete.
-	register nodeList
 	// set holds the values that coexist, tagged by their claims. It is nil
 	// when empty.
-	set *orset.Set[string, *node]
-	// sum is the XOR of a hash of each live claim's ID.
-	sum      [16]byte
-	expiring int32 // live claims that have an expiry
+	set      *orset.Set[string, *node]
+	sum      claimSum // of the live claims
+	expiring int32    // live claims that have an expiry
+}
+
+func partialSlot(key Slot) *slot { return &slot{Slot: key, more: new(slotMore), partial: true} }
+
+func (sl *slot) widen() {
+	if sl.more == nil {
+		sl.more = &slotMore{history: sl.register, tips: sl.register, sum: sl.sum()}
+	}
+}
+
+func (sl *slot) history() []*node {
+	if sl.more == nil {
+		return sl.register.all()
+	}
+	return sl.more.history.all()
+}
+
+func (sl *slot) tips() []*node {
+	if sl.more == nil {
+		return sl.register.all()
+	}
+	return sl.more.tips.all()
+}
+
+func (sl *slot) set() *orset.Set[string, *node] {
+	if sl.more == nil {
+		return nil
+	}
+	return sl.more.set
+}
+
+func (sl *slot) expiring() bool { return sl.more != nil && sl.more.expiring > 0 }
+
+// begin is step for a first operation that needs no more. It reports whether n is one.
+func (sl *slot) begin(n *node, c *Content) bool {
+	if len(sl.history()) > 0 || sl.more != nil || !n.counts || !competes(n.kind) || n.twinned() || c.Extra.expires() {
+		return false
+	}
+	n.hold(c)
+	n.live = true
+	sl.register.add(n)
+	return true
 }
 
 // step folds in n, which arrived after everything folded so far.
 func (sl *slot) step(n *node, c *Content) {
-	if n.links.len() > 0 {
+	if len(n.links()) > 0 {
 		linked := n.linked()
-		sl.tips.deleteFunc(linked)
+		sl.more.tips.deleteFunc(linked)
 	}
-	sawAll := sl.tips.len() == 0
-	sl.tips.add(n)
+	sawAll := len(sl.tips()) == 0
+	sl.more.tips.add(n)
 	sl.effect(n, c, sawAll)
 }
 
@@ -58,7 +98,7 @@ func (sl *slot) effect(n *node, c *Content, sawAll bool) {
 	if !n.effective() {
 		return
 	}
-	if n.links.len() > 0 {
+	if len(n.links()) > 0 {
 		sl.drop(sl.superseded(n, sl.scope(n, c.Object), sawAll))
 	}
 	if c.Claims() && !n.twinned() { // refold enters twins ahead of their turn
@@ -69,7 +109,7 @@ func (sl *slot) effect(n *node, c *Content, sawAll bool) {
 // linked returns a test for n's direct links that is quick however many.
 func (n *node) linked() func(*node) bool {
 	return func(x *node) bool {
-		_, ok := slices.BinarySearchFunc(n.links.all(), x, compareArrival)
+		_, ok := slices.BinarySearchFunc(n.links(), x, compareArrival)
 		return ok
 	}
 }
@@ -125,16 +165,16 @@ func (n *node) copies() []*node {
 }
 
 func (sl *slot) enter(n *node, c *Content) {
-	n.object, n.confidence, n.extra = c.Object, c.Confidence, c.Extra
+	n.hold(c)
 	sl.toggle(n)
 	if competes(n.kind) {
 		sl.register.add(n)
 		return
 	}
-	if sl.set == nil {
-		sl.set = new(orset.Set[string, *node])
+	if sl.set() == nil {
+		sl.more.set = new(orset.Set[string, *node])
 	}
-	sl.set.Add(n.setKey(), n)
+	sl.set().Add(n.setKey(), n)
 }
 
 func (sl *slot) drop(dead []*node) {
@@ -143,48 +183,49 @@ func (sl *slot) drop(dead []*node) {
 	}
 	for _, n := range dead {
 		if !competes(n.kind) {
-			sl.set.Remove(n.setKey(), n)
+			sl.set().Remove(n.setKey(), n)
 		}
 		sl.toggle(n)
 		n.object, n.extra = "", nil
 	}
 	sl.register.deleteFunc(func(n *node) bool { return !n.live })
-	if sl.set != nil && sl.set.Len() == 0 {
-		sl.set = nil
+	if sl.set() != nil && sl.set().Len() == 0 {
+		sl.more.set = nil
 	}
 }
 
 // toggle flips whether n is live, and keeps the slot's tallies in step.
 func (sl *slot) toggle(n *node) {
 	n.live = !n.live
-	var id [len(n.origin.id) + 2]byte
-	binary.BigEndian.PutUint16(id[copy(id[:], n.origin.id[:]):], n.index)
-	hash := sha256.Sum256(id[:])
-	subtle.XORBytes(sl.sum[:], sl.sum[:], hash[:len(sl.sum)])
+	sl.more.sum.toggle(n)
 	if n.expires() {
 		if n.live {
-			sl.expiring++
+			sl.more.expiring++
 		} else {
-			sl.expiring--
+			sl.more.expiring--
 		}
 	}
 }
 
-func (n *node) expires() bool { return n.extra != nil && !n.extra.ExpiresAt.IsZero() }
+func (n *node) hold(c *Content) { n.object, n.confidence, n.extra = c.Object, c.Confidence, c.Extra }
+
+func (n *node) expires() bool { return n.extra.expires() }
+
+func (x *Extra) expires() bool { return x != nil && !x.ExpiresAt.IsZero() }
 
 func (sl *slot) tags(object string) []*node {
-	if sl.set == nil {
+	if sl.set() == nil {
 		return nil
 	}
-	return sl.set.Tags(object)
+	return sl.set().Tags(object)
 }
 
 // values yields each key in the set with its claims, in no order.
 func (sl *slot) values() iter.Seq2[string, []*node] {
-	if sl.set == nil {
+	if sl.set() == nil {
 		return func(func(string, []*node) bool) {}
 	}
-	return sl.set.All()
+	return sl.set().All()
 }
 
 // value is values for one key.
@@ -212,13 +253,4 @@ func (sl *slot) claims() iter.Seq[*node] {
 			}
 		}
 	}
-}
-
-func (sl *slot) version() Version {
-	if sl == nil || sl.register.len() == 0 && sl.set == nil {
-		return None
-	}
-	var text [2 * len(sl.sum)]byte
-	hex.Encode(text[:], sl.sum[:])
-	return Version(text[:])
 }

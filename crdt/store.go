@@ -64,15 +64,16 @@ func (s *Store) Link(d *delta.Delta) {
 		op, n := &d.Ops[i], &o.nodes[i]
 		n.origin, n.index, n.kind, n.arrival = o, uint16(i), op.Kind, s.arrivals
 		s.arrivals++
+		var links nodeList
 		for _, link := range op.Links {
 			if link.Delta.IsZero() {
 				link.Delta = d.ID
 			}
 			if target := s.node(link); target != nil {
-				n.links.add(target)
+				links.add(target)
 			}
 		}
-		n.place()
+		n.place(links)
 		if len(op.Tag) > 0 {
 			s.pair(n, op.Tag)
 		}
@@ -103,13 +104,19 @@ func (s *Store) Fold(id ID, c *Content, counts bool) (flipped bool) {
 		return flipped
 	}
 	sl := s.slots.obtain(c.Slot)
-	history := sl.history.all()
-	late := len(history) > 0 && history[len(history)-1].arrival > n.arrival
 	n.slot, n.counts = sl, counts
-	if sl.history.add(n); Governing(n.kind) {
+	s.overrules = s.overrules || c.Extra != nil && len(c.Extra.Overruled) > 0
+	if sl.begin(n, c) {
+		s.note(sl)
+		s.tally(sl)
+		return false
+	}
+	sl.widen()
+	history := sl.history()
+	late := len(history) > 0 && history[len(history)-1].arrival > n.arrival
+	if sl.more.history.add(n); Governing(n.kind) {
 		s.file(n, c)
 	}
-	s.overrules = s.overrules || c.Extra != nil && len(c.Extra.Overruled) > 0
 	if n.kind == delta.Undo && c.Undoes() != nil {
 		n.extra = &Extra{Undoes: c.Undoes()}
 	}
@@ -130,7 +137,7 @@ func (s *Store) rejudged(n *node, c *Content) {
 	if s.stale[sl] {
 		return
 	}
-	history := sl.history.all()
+	history := sl.history()
 	last := len(history) - 1
 	for last >= 0 && !history[last].counts {
 		last--
@@ -140,13 +147,14 @@ func (s *Store) rejudged(n *node, c *Content) {
 		return
 	}
 	s.untally(sl)
-	sl.effect(n, c, sl.tips.len() == 1 && sl.tips.all()[0] == n)
+	sl.effect(n, c, len(sl.tips()) == 1 && sl.tips()[0] == n)
 	s.tally(sl)
 }
 
 func (s *Store) invalidate(sl *slot) {
 	if !s.stale[sl] {
 		s.untally(sl)
+		sl.widen()
 		s.stale[sl] = true
 	}
 }
@@ -160,13 +168,13 @@ func (s *Store) Refold(load Loader) error {
 		return nil
 	}
 	for sl := range s.stale {
-		if sl.history.deleteFunc(func(n *node) bool { return n.slot != sl }); sl.history.len() == 0 {
+		if sl.more.history.deleteFunc(func(n *node) bool { return n.slot != sl }); len(sl.history()) == 0 {
 			s.forget(sl)
 		}
 	}
 	// In order of arrival, so that slots written together are loaded together.
 	for _, sl := range slices.SortedFunc(maps.Keys(s.stale), func(a, b *slot) int {
-		return compareArrival(a.history.all()[0], b.history.all()[0])
+		return compareArrival(a.history()[0], b.history()[0])
 	}) {
 		if err := sl.refold(load); err != nil {
 			return err
@@ -190,10 +198,15 @@ func (s *Store) tally(sl *slot) {
 	}
 }
 
-func (s *Store) untally(sl *slot) {
+// note tells those who follow the store that sl changes.
+func (s *Store) note(sl *slot) {
 	s.ledger.note(sl)
-	s.learn(sl, -1)
-	if s.touch(sl); s.varying[sl] {
+	s.touch(sl)
+}
+
+func (s *Store) untally(sl *slot) {
+	s.note(sl)
+	if s.learn(sl, -1); s.varying[sl] {
 		delete(s.varying, sl)
 	} else {
 		s.rows -= sl.countFixed()
@@ -201,7 +214,7 @@ func (s *Store) untally(sl *slot) {
 }
 
 func (sl *slot) varies() bool {
-	return sl.expiring > 0 || sl.register.len() > 1 || sl.outlivedDelete() != nil ||
+	return sl.expiring() || sl.register.len() > 1 || sl.outlivedDelete() != nil ||
 		sl.register.len() == 1 && len(sl.tags(sl.register.all()[0].object)) > 0 // They share a row, unless the claim is in dispute.
 }
 
@@ -224,8 +237,8 @@ func (s *Store) Tips(key Slot) []ID {
 	if sl == nil {
 		return nil
 	}
-	tips := make([]ID, sl.tips.len())
-	for i, n := range sl.tips.all() {
+	tips := make([]ID, len(sl.tips()))
+	for i, n := range sl.tips() {
 		tips[i] = n.id()
 	}
 	slices.SortFunc(tips, ID.Compare)

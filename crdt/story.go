@@ -66,7 +66,7 @@ func (s *Store) Explain(v View, key Slot, load Loader, more func(*Trace) bool) (
 		Namespace: s.namespace, Subject: key.Subject, Predicate: key.Predicate, Strategy: j.label(), Claims: []Trace{},
 		Standing: Standing{j.claimOrNil(j.winner), sl.version(), j.conflict()}, Rationale: j.summary(),
 	}
-	dead := slices.DeleteFunc(slices.Clone(sl.history.all()), func(n *node) bool { return n.live || !claims(n.kind) })
+	dead := slices.DeleteFunc(slices.Clone(sl.history()), func(n *node) bool { return n.live || !claims(n.kind) })
 	slices.SortFunc(dead, func(a, b *node) int { return compareOrder(b, a) })
 	all := append(j.ranked(slices.Collect(sl.claims())), dead...)
 	for _, n := range all {

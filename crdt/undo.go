@@ -17,7 +17,7 @@ func (n *node) target() *node {
 	if n.kind != delta.Undo || n.extra == nil {
 		return nil
 	}
-	for _, x := range n.links.all() {
+	for _, x := range n.links() {
 		if x.id() == *n.extra.Undoes && x.slot == n.slot && x.origin.author == n.origin.author {
 			return x
 		}
@@ -41,7 +41,7 @@ func (n *node) cancelled() []*node {
 // markUndone goes backwards, since only a later operation can undo an Undo.
 func (sl *slot) markUndone() {
 	undone := map[uint32]bool{}
-	for _, n := range slices.Backward(sl.history.all()) {
+	for _, n := range slices.Backward(sl.history()) {
 		if n.undone = undone[n.arrival]; !n.effective() {
 			continue
 		}
@@ -50,7 +50,7 @@ func (sl *slot) markUndone() {
 		}
 	}
 	// A twin can arrive after the Undo of its original.
-	for _, n := range sl.history.all() {
+	for _, n := range sl.history() {
 		n.undone = undone[n.arrival]
 	}
 }
@@ -97,7 +97,7 @@ func (s *Store) Redo(v View, author delta.Author, id ID) ([]Op, error) {
 	if n.target() != nil {
 		n = n.target()
 	}
-	undos := slices.DeleteFunc(slices.Clone(n.slot.history.all()), func(x *node) bool {
+	undos := slices.DeleteFunc(slices.Clone(n.slot.history()), func(x *node) bool {
 		return !x.effective() || !slices.Contains(n.copies(), x.target())
 	})
 	if len(undos) == 0 || n.kind == delta.Undo {
@@ -123,7 +123,7 @@ func (s *Store) own(author delta.Author, id ID) (*node, error) {
 // in a way that n's author may not have reckoned with.
 func (sl *slot) cancel(v *View, n *node, targets []*node) (ops []Op, _ error) {
 	before := n.past(0, false)
-	for _, x := range sl.history.all() {
+	for _, x := range sl.history() {
 		switch {
 		case !x.effective() || x.kind == delta.Undo && x.origin.author == n.origin.author || before.has(x) || slices.Contains(n.copies(), x):
 		case x.origin.author != n.origin.author:
