@@ -148,6 +148,9 @@ func (a *act) counts() bool { return a.under == nil || a.under.backs(a.pos) }
 // and every revocation that binds g must descend from the delta. So a revoked
 // key cannot backdate.
 func (g *grant) backs(pos int) bool {
+	if len(g.revocations)+len(g.holder.bans) == 0 {
+		return g.counts()
+	}
 	for r := range g.binding {
 		if !r.saw(pos) {
 			return false

@@ -87,7 +87,10 @@ func (c *Content) check() error {
 	if c.Kind < delta.Write || c.Kind > delta.Consult || c.Kind == delta.Consult && c.Slot != Readings {
 		return ErrUnknownKind
 	}
-	err := cmp.Or(CheckText("subject", c.Subject, limits.TermBytes), CheckText("predicate", c.Predicate, limits.TermBytes))
+	err := CheckText("subject", c.Subject, limits.TermBytes)
+	if err == nil {
+		err = CheckText("predicate", c.Predicate, limits.TermBytes)
+	}
 	if err == nil && (c.Claims() || c.Kind == delta.Remove || c.Kind == delta.Propose || c.Object != "") {
 		err = CheckText("object", c.Object, limits.ObjectBytes)
 	}
@@ -114,18 +117,27 @@ func (c *Content) encode(buf []byte) ([]byte, error) {
 
 // Decode parses and checks an operation's plaintext, and keeps none of it.
 func Decode(kind delta.Kind, plaintext []byte) (Content, error) {
-	r := wire.NewReader(plaintext)
 	c := Content{Kind: kind}
-	subject := r.Bytes(limits.TermBytes)
-	names := string(subject) + string(r.Bytes(limits.TermBytes)) // They live and are compared together.
-	c.Subject, c.Predicate = names[:len(subject)], names[len(subject):]
-	c.Object = string(r.Bytes(limits.ObjectBytes))
+	err := c.decode(plaintext)
+	if err == nil {
+		err = c.check()
+	}
+	if err != nil {
+		return Content{}, err
+	}
+	return c, nil
+}
+
+// decode sets all but the kind.
+func (c *Content) decode(plaintext []byte) error {
+	r := wire.NewReader(plaintext)
+	c.Slot, c.Object = readText(&r, plaintext)
 	c.Confidence = Certain - Confidence(r.Uvarint(uint64(Certain)))
 	extra := r.Bytes(limits.ProvenanceBytes)
-	if r.Offset() < len(plaintext) {
+	if c.Extra = nil; r.Offset() < len(plaintext) {
 		c.Extra = &Extra{Vector: readVector(&r)}
 	}
-	err := cmp.Or(r.Close(), c.check())
+	err := r.Close()
 	if err == nil && len(extra) > 0 {
 		c.Extra = cmp.Or(c.Extra, new(Extra))
 		if err = wire.Unmarshal(extra, c.Extra); err == nil {
@@ -134,10 +146,27 @@ func Decode(kind delta.Kind, plaintext []byte) (Content, error) {
 			err = cmp.Or(c.Extra.check(), c.Extra.Terms.check())
 		}
 	}
-	if err != nil {
-		return Content{}, err
+	return err
+}
+
+// readText copies out the names and the object. A short fact takes one allocation,
+// which a read then finds in one place. A long object is apart, so that the names,
+// which outlive it, do not keep it.
+func readText(r *wire.Reader, plaintext []byte) (key Slot, object string) {
+	const shortBytes = 256
+	var from, to [3]int
+	for i, limit := range [...]int{limits.TermBytes, limits.TermBytes, limits.ObjectBytes} {
+		n := len(r.Bytes(limit))
+		from[i], to[i] = r.Offset()-n, r.Offset()
 	}
-	return c, nil
+	var text string
+	if to[2] <= shortBytes {
+		text = string(plaintext[:to[2]])
+		object = text[from[2]:]
+	} else {
+		text, object = string(plaintext[:to[1]]), string(plaintext[from[2]:to[2]])
+	}
+	return Slot{text[from[0]:to[0]], text[from[1]:to[1]]}, object
 }
 
 // provenance returns a copy that the caller may keep.

@@ -100,10 +100,11 @@ type driver struct {
 	*crdt.Store
 	ops               map[crdt.ID]*op
 	rulings, erasures map[crdt.ID]int
+	signed            map[delta.ID]*delta.Delta
 }
 
 func newDriver(history ...event) *driver {
-	d := &driver{crdt.NewStore("ns"), map[crdt.ID]*op{}, map[crdt.ID]int{}, map[crdt.ID]int{}}
+	d := &driver{crdt.NewStore("ns"), map[crdt.ID]*op{}, map[crdt.ID]int{}, map[crdt.ID]int{}, map[delta.ID]*delta.Delta{}}
 	for _, e := range history {
 		d.apply(e)
 	}
@@ -137,13 +138,14 @@ func (d *driver) refold() {
 }
 
 func (d *driver) arrive(e event) {
-	signed := &delta.Delta{ID: e.id, Header: delta.Header{Author: delta.Author{e.author}, Stamp: hlc.Timestamp{Wall: e.stamp * 1e6}}}
+	signed := &delta.Delta{ID: e.id, Header: delta.Header{Namespace: "ns", Author: delta.Author{e.author}, Stamp: hlc.Timestamp{Wall: e.stamp * 1e6}}}
 	for i, o := range e.ops {
 		signed.Ops = append(signed.Ops, delta.Op{Kind: o.kind, Tag: o.tag(), Links: o.links})
 		if d.ops[signed.OpID(i)] == nil {
 			d.ops[signed.OpID(i)] = &o
 		}
 	}
+	d.signed[e.id] = signed
 	d.Link(signed)
 	for i := range e.ops {
 		d.fold(signed.OpID(i))

@@ -72,8 +72,10 @@ func TestAnswerSaysWhatResultWould(t *testing.T) {
 		d := newDriver(generator{slots: 3, retries: 10, upsets: 15, undos: 10}.history(random)...)
 		for _, view := range views {
 			for id, o := range d.ops {
-				got := []crdt.Result{{ID: id}}
-				d.Answer(view, []crdt.Intent{{Content: o.content()}}, got)
+				got, intents := []crdt.Result{{ID: id}}, []crdt.Intent{{Content: o.content()}}
+				signed := d.signed[id.Delta]
+				crdt.Foresee(signed, view.Name(signed.Author), intents, got)
+				d.Answer(nil, view, intents, got)
 				if want := d.Result(view, id, new(o.content())); !reflect.DeepEqual(got[0], want) {
 					t.Fatalf("got %+v, want %+v", got[0], want)
 				} else if o.kind == delta.Write && want.Resolution.Action == crdt.Accept {

@@ -12,12 +12,17 @@ var ErrCredential = errors.New("shared memory is no place for a credential")
 
 // leak returns an ErrCredential if any text in c holds one, without quoting it.
 func (c *Content) leak() error {
-	type part struct{ field, text string }
-	parts := append(make([]part, 0, 11), part{"object", c.Object}, part{"subject", c.Subject}, part{"predicate", c.Predicate})
-	if x := c.Extra; x != nil {
-		parts = append(parts, part{"kind", x.Kind}, part{"source", x.Source}, part{"revision", x.Revision}, part{"task", x.Task},
-			part{"reason", x.Reason}, part{"conversation", x.Conversation}, part{"metadata", string(x.Metadata)}, part{"owner", x.terms().Owner})
+	err := leakIn(named{"object", c.Object}, named{"subject", c.Subject}, named{"predicate", c.Predicate})
+	if x := c.Extra; x != nil && err == nil {
+		return leakIn(named{"kind", x.Kind}, named{"source", x.Source}, named{"revision", x.Revision}, named{"task", x.Task},
+			named{"reason", x.Reason}, named{"conversation", x.Conversation}, named{"metadata", string(x.Metadata)}, named{"owner", x.terms().Owner})
 	}
+	return err
+}
+
+type named struct{ field, text string }
+
+func leakIn(parts ...named) error {
 	for _, p := range parts {
 		if what := findCredential(p.text); what != "" {
 			return fmt.Errorf("%w: %w", ErrCredential,
@@ -54,7 +59,8 @@ var byteSets = func() (sets [256]uint8) {
 
 // span counts the bytes of set that text begins with, up to most.
 func span(text string, set uint8, most int) (n int) {
-	for n < min(len(text), most) && byteSets[text[n]]&set != 0 {
+	text = text[:min(len(text), most)]
+	for n < len(text) && byteSets[text[n]]&set != 0 {
 		n++
 	}
 	return n
@@ -148,8 +154,8 @@ func findCredential(text string) string {
 			start = last + 1
 			continue
 		}
-		end := start + span(text[start:], inToken, len(text))
-		if what := findToken(text, start, end); what != "" {
+		what, end := findToken(text, start)
+		if what != "" {
 			return what
 		}
 		start = end + 1
@@ -157,27 +163,39 @@ func findCredential(text string) string {
 	return ""
 }
 
-// findToken looks through the long word text[start:end].
-func findToken(text string, start, end int) string {
-	if holdsWebToken(text[start:end]) {
-		return "a signed JSON web token"
+// findToken looks through the long word at start, and returns where that ends. A
+// token begins the word or a part of it. As in JSON and in URLs, \n and %20 are
+// taken for what they stand for.
+func findToken(text string, start int) (what string, end int) {
+	switch before := text[:start]; {
+	case strings.HasSuffix(before, `\`):
+		what = tokenAt(text[start+1:])
+	case strings.HasSuffix(before, "%"):
+		what = tokenAt(text[start+2:])
 	}
-	for i := start; i+shortestToken <= end; i++ {
-		if !beginsWord(text, i) {
-			continue
+	dotted := false
+	for end = start; what == ""; end++ {
+		what = tokenAt(text[end:])
+		if end += span(text[end:], alnum, len(text)); end == len(text) || byteSets[text[end]]&inToken == 0 {
+			break
 		}
-		for _, c := range candidates[text[i]] {
-			if rest, ok := strings.CutPrefix(text[i:end], c.prefix); ok && c.follows(rest) {
+		dotted = dotted || text[end] == '.'
+	}
+	if what == "" && dotted && holdsWebToken(text[start:end]) {
+		what = "a signed JSON web token"
+	}
+	return what, end
+}
+
+func tokenAt(text string) string {
+	if len(text) >= shortestToken {
+		for _, c := range candidates[text[0]] {
+			if rest, ok := strings.CutPrefix(text, c.prefix); ok && c.follows(rest) {
 				return c.name
 			}
 		}
 	}
 	return ""
-}
-
-// beginsWord takes \n and %20 for what they stand for, as in JSON and in URLs.
-func beginsWord(text string, i int) bool {
-	return i == 0 || byteSets[text[i-1]]&alnum == 0 || i > 1 && text[i-2] == '\\' || i > 2 && text[i-3] == '%'
 }
 
 // holdsWebToken looks for two JSON objects in base64, and then a signature.

@@ -134,6 +134,7 @@ func (c *Content) Again(opts ...Option) (Op, bool) {
 
 // Intent is an Op that has been checked and is ready to seal.
 type Intent struct {
+	// Content is what every reader will decode, and shares nothing with the Op.
 	Content
 	// Plaintext is the encoding of Content.
 	Plaintext      []byte
@@ -167,16 +168,24 @@ func PrepareIn(loop parallel.Loop, ops []Op) ([]Intent, error) {
 			size += plainBytes(ops[i].slot, ops[i].object)
 		}
 		room := make([]byte, min(size, sharedPlainBytes))
+		size = 0
 		for i := from; i < to; i++ {
 			in := &intents[i]
 			if n := plainBytes(ops[i].slot, ops[i].object); n <= len(room) {
 				in.Plaintext, room = room[:0:n], room[n:]
 			}
-			if err := ops[i].prepare(in); err != nil {
+			err := ops[i].prepare(in)
+			if err == nil {
+				err = in.decode(in.Plaintext)
+			}
+			if err != nil {
 				return InBatch(err, i, len(ops))
 			}
-			if err := CheckSize("facts", int(total.Add(int64(len(in.Plaintext)))), limits.BatchBytes, "bytes or more"); err != nil {
-				return err
+			if size += len(in.Plaintext); size > sharedPlainBytes || i == to-1 { // The cores share the total, so not each time.
+				if err := CheckSize("facts", int(total.Add(int64(size))), limits.BatchBytes, "bytes or more"); err != nil {
+					return err
+				}
+				size = 0
 			}
 		}
 		return nil

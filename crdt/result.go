@@ -9,6 +9,7 @@ import (
 
 	"github.com/factmesh/factmesh/eventlog/delta"
 	"github.com/factmesh/factmesh/hlc"
+	"github.com/factmesh/factmesh/internal/parallel"
 	"github.com/factmesh/factmesh/internal/wire"
 )
 
@@ -82,26 +83,52 @@ func (s *Store) Result(v View, id ID, c *Content) Result {
 	return res
 }
 
-// Answer fills in the Result of each intent, whose ID and Repeated are set. A write
-// that has its slot to itself, as most do, needs no judging.
-func (s *Store) Answer(v View, intents []Intent, results []Result) {
-	var alone []Claim
+// Foresee gives each new Write in d the Result that it will have if it gets its slot
+// to itself, as most do. It needs no store, so it can run while d is being synced.
+// Each result's ID and Repeated are set.
+func Foresee(d *delta.Delta, agent string, intents []Intent, results []Result) {
+	var claims []Claim
+	o, name := origin{id: d.ID, author: d.Author, stamp: d.Stamp}, func(delta.Author) string { return agent }
 	for i := range results {
 		res, c := &results[i], &intents[i].Content
-		n := s.node(res.ID)
-		if res.Repeated || n.kind != delta.Write || !n.live || n.slot == nil || !s.plain(&v, n.slot) || n.slot.outlivedDelete() != nil {
-			repeated := res.Repeated
-			*res = s.Result(v, res.ID, c)
-			res.Repeated = repeated
+		if res.Repeated || c.Kind != delta.Write {
 			continue
 		}
-		if len(alone) == 0 {
-			alone = make([]Claim, len(results)-i)
+		if len(claims) == 0 {
+			claims = make([]Claim, len(results)-i)
 		}
-		res.Version, res.Won, res.Resolution = n.slot.version(), true, unopposed
-		res.Current, alone = &alone[0], alone[1:]
-		n.show(res.Current, s.namespace, c.Slot, v.Name)
+		n, sum := node{origin: &o, index: uint16(res.ID.Index), kind: c.Kind}, claimSum{}
+		n.hold(c)
+		sum.toggle(&n)
+		res.Version, res.Won, res.Resolution = sum.version(), true, unopposed
+		res.Current, claims = &claims[0], claims[1:]
+		n.show(res.Current, d.Namespace, c.Slot, name)
 	}
+}
+
+// Answer fills in the Result of each intent, whose ID and Repeated are set, unless
+// it has come out as Foresee said.
+func (s *Store) Answer(loop parallel.Loop, v View, intents []Intent, results []Result) {
+	var open []int
+	for i := range results {
+		res := &results[i]
+		if n := s.node(res.ID); !res.Won || res.Repeated || !n.live || n.slot == nil || !s.plain(&v, n.slot) || n.slot.outlivedDelete() != nil {
+			open = append(open, i)
+		}
+	}
+	if len(open) > 0 {
+		s.judgeResults(loop, v, intents, results, open)
+	}
+}
+
+func (s *Store) judgeResults(loop parallel.Loop, v View, intents []Intent, results []Result, open []int) {
+	loop.InParts(len(open), func(from, to int) {
+		for _, i := range open[from:to] {
+			repeated := results[i].Repeated
+			results[i] = s.Result(v, results[i].ID, &intents[i].Content)
+			results[i].Repeated = repeated
+		}
+	})
 }
 
 var unopposed = Resolution{Accept, "no claim disagrees"}

@@ -6,6 +6,8 @@ import (
 	"encoding/binary"
 	"fmt"
 	"math"
+	"slices"
+	"sync"
 
 	"github.com/factmesh/factmesh/internal/limits"
 	"github.com/factmesh/factmesh/internal/parallel"
@@ -158,18 +160,27 @@ func readOptionalID(r *wire.Reader) (id ID) {
 // hashOps commits to each skeleton and to the hash of each content, so content
 // can be taken out while the signature still holds.
 func hashOps(loop parallel.Loop, ops []Op) ID {
-	contents := make([]ID, len(ops))
+	kept := hashRoom.Get().(*hashing)
+	defer hashRoom.Put(kept)
+	contents, buf := slices.Grow(kept.contents, len(ops))[:len(ops)], kept.buf
 	loop.InParts(len(ops), func(from, to int) {
 		for i := from; i < to; i++ {
 			contents[i] = ops[i].contentHash()
 		}
 	})
-	buf := make([]byte, 0, len(ops)*(minOpBytes+idSize))
 	for i := range ops {
 		buf = append(appendSkeleton(buf, &ops[i]), contents[i][:]...)
 	}
+	kept.contents, kept.buf = contents[:0], buf[:0]
 	return sha256.Sum256(buf)
 }
+
+type hashing struct {
+	contents []ID
+	buf      []byte
+}
+
+var hashRoom = sync.Pool{New: func() any { return new(hashing) }}
 
 func (op *Op) contentHash() ID {
 	if op.Hole != nil {

@@ -5,6 +5,8 @@ import (
 	"encoding/binary"
 	"fmt"
 	"io"
+
+	pool "github.com/libp2p/go-buffer-pool"
 )
 
 // On the wire a frame is its kind, the length of its body as four big-endian
@@ -26,6 +28,21 @@ const (
 	kindGossip                // one gossipsub RPC
 )
 
+// newFrame returns a frame whose body is to be filled in. Gossipsub copies what it
+// is given, so those bodies come from a pool, and are released after their one use.
+func newFrame(k kind, size int) frame {
+	if k == kindGossip {
+		return frame{k, pool.Get(size)}
+	}
+	return frame{k, make([]byte, size)}
+}
+
+func (f frame) release() {
+	if f.kind == kindGossip {
+		pool.Put(f.body)
+	}
+}
+
 // write leaves errors in w, which returns them from Flush.
 func (f frame) write(w *bufio.Writer) {
 	header := binary.BigEndian.AppendUint32(append(w.AvailableBuffer(), byte(f.kind)), uint32(len(f.body)))
@@ -44,7 +61,7 @@ func readFrame(r io.Reader, limit func(kind) int) (frame, error) {
 	if most := limit(k); int64(size) > int64(most) {
 		return frame{}, fmt.Errorf("frame of %d bytes is over the limit of %d", size, most)
 	}
-	f := frame{k, make([]byte, size)}
+	f := newFrame(k, int(size))
 	_, err := io.ReadFull(r, f.body)
 	return f, err
 }

@@ -226,6 +226,7 @@ func (m *Mesh) writeLoop(l *link) error {
 			m.bytesSent.Add(uint64(headerBytes + len(f.body)))
 			f.write(w)
 			l.out.written(f)
+			f.release()
 			frames[i] = frame{}
 		}
 		if err := w.Flush(); err != nil {
@@ -270,7 +271,7 @@ func (m *Mesh) dispatch(l *link, f frame) error {
 		return m.learn(l, f.body)
 	case f.kind == kindGossip:
 		if t := l.tunnel.Load(); t != nil {
-			t.deliver(f.body)
+			t.deliver(f)
 		}
 	}
 	return nil

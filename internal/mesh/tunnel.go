@@ -1,7 +1,6 @@
 package mesh
 
 import (
-	"bytes"
 	"context"
 	"io"
 	"sync/atomic"
@@ -26,7 +25,7 @@ type tunnel struct {
 	alias  peer.ID
 	ctx    context.Context
 	cancel context.CancelFunc
-	rpcs   chan []byte // from the link to gossipsub
+	rpcs   chan frame // from the link to gossipsub
 
 	opened     signal // gossipsub has written to the tunnel
 	subscribed signal // gossipsub has read the opening RPC
@@ -59,7 +58,7 @@ func (t *tunnel) await(s signal) bool {
 }
 
 // deliver hands an RPC to gossipsub, and blocks while that is behind.
-func (t *tunnel) deliver(rpc []byte) {
+func (t *tunnel) deliver(rpc frame) {
 	t.view.backlog.wait(t.ctx)
 	select {
 	case t.rpcs <- rpc:
@@ -72,15 +71,18 @@ func (t *tunnel) deliver(rpc []byte) {
 type tunnelStream struct {
 	network.Stream
 	t      *tunnel
-	rpcs   <-chan []byte
-	unread []byte
+	rpcs   <-chan frame
+	last   frame
+	unread []byte // of last
 }
 
 func (s *tunnelStream) Read(p []byte) (int, error) {
 	for len(s.unread) == 0 {
-		s.unread = nil // lets go of the last RPC
+		s.last.release()
+		s.last, s.unread = frame{}, nil
 		select {
-		case s.unread = <-s.rpcs:
+		case s.last = <-s.rpcs:
+			s.unread = s.last.body
 		case <-s.t.ctx.Done():
 			return 0, io.EOF
 		}
@@ -98,7 +100,9 @@ func (s *tunnelStream) Write(rpc []byte) (int, error) {
 		return 0, network.ErrReset
 	}
 	t.opened.raise()
-	if !t.link.out.push(frame{kindGossip, bytes.Clone(rpc)}, limits.GossipQueueBytes) && t.link.live() {
+	f := newFrame(kindGossip, len(rpc))
+	copy(f.body, rpc)
+	if !t.link.out.push(f, limits.GossipQueueBytes) && t.link.live() {
 		t.view.dropped.Add(1)
 	}
 	return len(rpc), nil

@@ -68,7 +68,7 @@ func (v *view) newTunnel(l *link) *tunnel {
 		view:       v,
 		link:       l,
 		alias:      peer.ID(strconv.FormatUint(v.serial, 10)),
-		rpcs:       make(chan []byte, 1),
+		rpcs:       make(chan frame, 1),
 		opened:     newSignal(),
 		subscribed: newSignal(),
 	}

@@ -142,7 +142,7 @@ func (r *Replica) flush(g *group) error {
 		g.deltas, g.heads, g.holed = nil, nil, false
 	}()
 	r.signAll(g)
-	records, ahead, err := r.store(g.deltas)
+	records, ahead, err := r.store(g)
 	defer func() { clear(r.scratch.ahead); r.scratch.ahead = r.scratch.ahead[:0] }()
 	if err != nil {
 		for _, writes := range g.own {
@@ -159,27 +159,36 @@ func (r *Replica) flush(g *group) error {
 	return nil
 }
 
-// store appends deltas to the log. If they hold many operations, it opens them
-// while the disk works, and returns what it has opened of each.
-func (r *Replica) store(deltas []delta.Verified) (records []eventlog.Record, ahead [][]opened, err error) {
+// store appends a group to the log. While the disk works, it foresees the results of
+// the local writes and opens the other deltas, and returns what it has opened of each.
+func (r *Replica) store(g *group) (records []eventlog.Record, ahead [][]opened, err error) {
 	const few, most = 16, 1 << 14
 	ops := 0
-	for _, v := range deltas {
+	for _, v := range g.deltas {
 		ops += len(v.Delta().Ops)
 	}
-	ahead = make([][]opened, len(deltas))
-	r.cfg.Loop.Each(min(1+ops/few, 2), func(task int) {
+	loop := r.cfg.Loop
+	if ops < few {
+		loop = nil
+	}
+	ahead = make([][]opened, len(g.deltas))
+	loop.Each(2, func(task int) {
 		if task == 0 {
-			records, err = r.storage.Append(context.Background(), deltas, r.cfg.Now())
+			records, err = r.storage.Append(context.Background(), g.deltas, r.cfg.Now())
 			return
 		}
 		room := slices.Grow(r.scratch.ahead, min(ops, most))[:min(ops, most)]
-		r.scratch.ahead = room
-		for i, v := range deltas {
+		r.scratch.ahead = room[:0]
+		for i, v := range g.deltas {
 			d := v.Delta()
-			if o := (opener{d: d, key: r.keyring.Get(d.Namespace, d.Key)}); o.key != nil && len(d.Ops) <= len(room) {
+			if writes, local := g.own[d.ID]; local {
+				for _, w := range writes {
+					crdt.Foresee(d, r.policy.Name(d.Author), w.Intents, w.Results)
+				}
+			} else if o := (opener{d: d, key: r.keyring.Get(d.Namespace, d.Key)}); o.key != nil && len(d.Ops) <= len(room) {
 				ahead[i], room = room[:len(d.Ops)], room[len(d.Ops):]
-				o.contents(r.cfg.Loop, 0, ahead[i])
+				r.scratch.ahead = r.scratch.ahead[:len(r.scratch.ahead)+len(d.Ops)]
+				o.contents(r.cfg.Loop, ahead[i])
 			}
 		}
 	})

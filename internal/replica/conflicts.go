@@ -23,7 +23,7 @@ func (r *Replica) Preview(w *Write) {
 	facts, _ := r.facts(w.Namespace) // check has returned the error.
 	for i, res := range w.Results {
 		if res.Repeated {
-			facts.Answer(r.view(), w.Intents[i:i+1], w.Results[i:i+1])
+			facts.Answer(nil, r.view(), w.Intents[i:i+1], w.Results[i:i+1])
 		} else {
 			w.Results[i] = facts.Preview(r.view(), w.By.Key(), r.clock.Now(), &w.Intents[i].Content)
 		}

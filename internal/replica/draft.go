@@ -6,7 +6,6 @@ import (
 	"slices"
 
 	"github.com/factmesh/factmesh/acl"
-	"github.com/factmesh/factmesh/crdt"
 	"github.com/factmesh/factmesh/eventlog/delta"
 	"github.com/factmesh/factmesh/internal/limits"
 )
@@ -75,10 +74,10 @@ func (r *Replica) seal(g *group, writes []*Write, count, size int, pending map[a
 	if _, err := io.ReadFull(r.cfg.Random, nonces); err != nil {
 		return fmt.Errorf("make nonces: %w", err)
 	}
-	within := map[crdt.Slot]uint32{} // the last operation on each slot in this delta
+	within := map[uint64]uint32{} // the last operation on each slot in this delta, by Hash
 	if count > 8 {
 		if s.within == nil {
-			s.within = make(map[crdt.Slot]uint32, count)
+			s.within = make(map[uint64]uint32, count)
 		}
 		within = s.within
 		defer clear(within)
@@ -89,14 +88,19 @@ func (r *Replica) seal(g *group, writes []*Write, count, size int, pending map[a
 				continue
 			}
 			in := &w.Intents[i]
-			n := len(in.Plaintext) + acl.SealOverhead
+			n, slot := len(in.Plaintext)+acl.SealOverhead, in.Hash()
 			op := delta.Op{Kind: in.Kind, Tag: w.tagOf(i), Content: room[:0:n]}
-			if index, ok := within[in.Slot]; ok {
+			index, repeats := within[slot]
+			for repeats && intents[index].Slot != in.Slot { // Two hashes agree.
+				slot++
+				index, repeats = within[slot]
+			}
+			if repeats {
 				op.Links = []delta.OpID{{Index: index}}
 			} else if tip, ok := pending[address{w.Namespace, in.Slot}]; ok {
 				op.Links = []delta.OpID{tip}
 			}
-			within[in.Slot], w.Results[i].ID.Index = uint32(len(ops)), uint32(len(ops))
+			within[slot], w.Results[i].ID.Index = uint32(len(ops)), uint32(len(ops))
 			ops, intents, room = append(ops, op), append(intents, in), room[n:]
 		}
 	}
@@ -125,8 +129,8 @@ func (r *Replica) seal(g *group, writes []*Write, count, size int, pending map[a
 		}
 	}
 	if pending != nil {
-		for slot, index := range within {
-			pending[address{first.Namespace, slot}] = d.OpID(int(index))
+		for i, in := range intents {
+			pending[address{first.Namespace, in.Slot}] = d.OpID(i)
 		}
 	}
 	return nil

@@ -211,5 +211,5 @@ func (r *Replica) answer(w *Write, sp *space, view crdt.View) {
 		fail([]*Write{w}, fmt.Errorf("the write is stored and cannot be read back (%w), so %w", sp.err, ErrOutcome))
 		return
 	}
-	r.cfg.Loop.InParts(len(w.Results), func(from, to int) { sp.facts.Answer(view, w.Intents[from:to], w.Results[from:to]) })
+	sp.facts.Answer(r.cfg.Loop, view, w.Intents, w.Results)
 }

@@ -217,7 +217,7 @@ func (r *Replica) view() crdt.View {
 type scratch struct {
 	nonces, sealed []byte
 	ops            []delta.Op
-	within         map[crdt.Slot]uint32
+	within         map[uint64]uint32
 	opened, ahead  []opened
 	unsealed       []*crdt.Intent
 }

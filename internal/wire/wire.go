@@ -39,6 +39,10 @@ func (r *Reader) Require(ok bool) {
 
 // Uvarint reads an integer of at most limit, in its shortest form.
 func (r *Reader) Uvarint(limit uint64) uint64 {
+	if r.off < len(r.buf) && uint64(r.buf[r.off]) <= min(limit, 0x7f) { // most take one byte
+		r.off++
+		return uint64(r.buf[r.off-1])
+	}
 	v, n := binary.Uvarint(r.buf[r.off:])
 	if r.Require(n > 0 && v <= limit && (n == 1 || r.buf[r.off+n-1] != 0)); r.failed {
 		return 0
@@ -50,7 +54,12 @@ func (r *Reader) Uvarint(limit uint64) uint64 {
 // Count reads how many items follow. It fails if they could not fit in what is
 // left at minBytes each, so the result is safe to allocate.
 func (r *Reader) Count(limit, minBytes int) int {
-	return int(r.Uvarint(uint64(min(limit, (len(r.buf)-r.off)/minBytes))))
+	left := len(r.buf) - r.off
+	n := int(r.Uvarint(uint64(min(limit, left))))
+	if r.Require(n*minBytes <= left); r.failed {
+		return 0
+	}
+	return n
 }
 
 // Take reads the next n bytes.
