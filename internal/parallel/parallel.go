@@ -32,6 +32,16 @@ func (l Loop) InParts(n int, f func(from, to int)) {
 	l.Each((n+part-1)/part, func(i int) { f(i*part, min(n, (i+1)*part)) })
 }
 
+// Beside is InParts with one more task.
+func (l Loop) Beside(task func(), n int, f func(from, to int)) {
+	if n <= part {
+		l = nil
+	}
+	l.Each(1+(n+part-1)/part, func(i int) {
+		if i == 0 { task() } else { f((i-1)*part, min(n, i*part)) }
+	})
+}
+
 // Try is InParts for an f that can fail. It returns the error of the earliest part.
 func (l Loop) Try(n int, f func(from, to int) error) error {
 	if n <= part {

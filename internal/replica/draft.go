@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/factmesh/factmesh/acl"
+	"github.com/factmesh/factmesh/crdt"
 	"github.com/factmesh/factmesh/eventlog/delta"
 	"github.com/factmesh/factmesh/internal/limits"
 )
@@ -69,53 +70,40 @@ func (r *Replica) seal(g *group, writes []*Write, count, size int, pending map[a
 	s := &r.scratch
 	s.nonces, s.sealed, s.ops = slices.Grow(s.nonces, count*acl.NonceSize), slices.Grow(s.sealed, size), slices.Grow(s.ops, count)
 	s.unsealed = slices.Grow(s.unsealed, count)
-	nonces, room, ops, intents := s.nonces[:count*acl.NonceSize], s.sealed[:size], s.ops, s.unsealed
+	nonces, room, ops, intents := s.nonces[:count*acl.NonceSize], s.sealed[:size], s.ops[:count], s.unsealed
 	defer clear(intents[:count])
 	if _, err := io.ReadFull(r.cfg.Random, nonces); err != nil {
 		return fmt.Errorf("make nonces: %w", err)
-	}
-	within := map[uint64]uint32{} // the last operation on each slot in this delta, by Hash
-	if count > 8 {
-		if s.within == nil {
-			s.within = make(map[uint64]uint32, count)
-		}
-		within = s.within
-		defer clear(within)
 	}
 	for _, w := range writes {
 		for i := range w.Intents {
 			if w.Results[i].Repeated {
 				continue
 			}
-			in := &w.Intents[i]
-			n, slot := len(in.Plaintext)+acl.SealOverhead, in.Hash()
-			op := delta.Op{Kind: in.Kind, Tag: w.tagOf(i), Content: room[:0:n]}
-			index, repeats := within[slot]
-			for repeats && intents[index].Slot != in.Slot { // Two hashes agree.
-				slot++
-				index, repeats = within[slot]
-			}
-			if repeats {
-				op.Links = []delta.OpID{{Index: index}}
-			} else if tip, ok := pending[address{w.Namespace, in.Slot}]; ok {
-				op.Links = []delta.OpID{tip}
-			}
-			within[slot], w.Results[i].ID.Index = uint32(len(ops)), uint32(len(ops))
-			ops, intents, room = append(ops, op), append(intents, in), room[n:]
+			in, op := &w.Intents[i], &ops[len(intents)]
+			n := len(in.Plaintext) + acl.SealOverhead
+			op.Kind, op.Tag, op.Content = in.Kind, w.tagOf(i), room[:0:n]
+			w.Results[i].ID.Index = uint32(len(intents))
+			intents, room = append(intents, in), room[n:]
 		}
 	}
-	r.cfg.Loop.InParts(len(ops), func(from, to int) {
+	ops = ops[:len(intents)]
+	var repeats map[int]int
+	r.cfg.Loop.Beside(func() { repeats = s.repeats(intents) }, len(ops), func(from, to int) {
 		for i := from; i < to; i++ {
 			op, in := &ops[i], intents[i]
 			op.Content = first.key.Seal(op.Content, nonces[i*acl.NonceSize:][:acl.NonceSize], in.Plaintext, &author)
-			if op.Links == nil {
+			if tip, ok := pending[address{first.Namespace, in.Slot}]; ok {
+				op.Links = []delta.OpID{tip}
+			} else {
 				op.Links = facts.Tips(in.Slot)
 			}
-			if target := in.Undoes(); target != nil {
-				op.Links = including(op.Links, *target, delta.OpID.Compare)
-			}
+			op.Links = withTarget(op.Links, in)
 		}
 	})
+	for i, previous := range repeats {
+		ops[i].Links = withTarget([]delta.OpID{{Index: uint32(previous)}}, intents[i])
+	}
 	h := delta.Header{Grant: first.grant, Namespace: first.Namespace, Key: first.key.ID}
 	d, err := r.sign(g, first.By.Identity, h, ops, writes)
 	if err != nil {
@@ -134,6 +122,40 @@ func (r *Replica) seal(g *group, writes []*Write, count, size int, pending map[a
 		}
 	}
 	return nil
+}
+
+// repeats returns, for each intent whose slot has come before, where it last did.
+func (s *scratch) repeats(intents []*crdt.Intent) (previous map[int]int) {
+	if len(intents) < 2 {
+		return nil
+	}
+	if s.last == nil {
+		s.last = map[uint64]int{}
+	}
+	defer clear(s.last)
+	for i, in := range intents {
+		hash := in.Hash()
+		at, seen := s.last[hash]
+		for seen && intents[at].Slot != in.Slot {
+			hash++
+			at, seen = s.last[hash]
+		}
+		if s.last[hash] = i; seen {
+			if previous == nil {
+				previous = map[int]int{}
+			}
+			previous[i] = at
+		}
+	}
+	return previous
+}
+
+// withTarget adds to links what an Undo cancels.
+func withTarget(links []delta.OpID, in *crdt.Intent) []delta.OpID {
+	if target := in.Undoes(); target != nil {
+		return including(links, *target, delta.OpID.Compare)
+	}
+	return links
 }
 
 // including returns a sorted list with x in it. It does not change the one given.

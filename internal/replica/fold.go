@@ -125,8 +125,10 @@ func (r *Replica) foldContents(sp *space, e *eventlog.Entry, o *opener, first in
 	}
 	var judged *crdt.Content // A verdict goes by kind and predicate, which neighbours tend to share.
 	var counts bool
+	id := o.d.OpID(0)
 	for i := range all {
-		id, c := o.d.OpID(first+i), &all[i].Content
+		c := &all[i].Content
+		id.Index = uint32(first + i)
 		if all[i].err != nil || o.isErased(first+i) { // It may have been opened before that was known.
 			sp.facts.Erase(id) // in case it could be read before
 			continue

@@ -217,7 +217,7 @@ func (r *Replica) view() crdt.View {
 type scratch struct {
 	nonces, sealed []byte
 	ops            []delta.Op
-	within         map[uint64]uint32
+	last           map[uint64]int
 	opened, ahead  []opened
 	unsealed       []*crdt.Intent
 }
