@@ -2,11 +2,13 @@ package httpapi
 
 import (
 	"context"
+	"encoding/json"
 	"io"
 	"log/slog"
 	"net/http"
 	"reflect"
 	"strings"
+	"sync"
 
 	"github.com/danielgtaylor/huma/v2"
 	"github.com/danielgtaylor/huma/v2/adapters/humago"
@@ -46,6 +48,8 @@ type api struct {
 	// mux takes routes that are not JSON. Those under /api/ need a token.
 	mux  *http.ServeMux
 	huma huma.API
+	// describes is set in the copy that the OpenAPI document is made from.
+	describes bool
 	// stopping ends when the server begins to shut down.
 	stopping context.Context
 	// streams counts the open watches.
@@ -55,10 +59,36 @@ type api struct {
 }
 
 func (a *api) handler() http.Handler {
+	a.register()
+	document := sync.OnceValues(func() ([]byte, error) { return json.Marshal(a.described().huma.OpenAPI()) })
+	a.mux.HandleFunc("GET /openapi.json", func(w http.ResponseWriter, _ *http.Request) {
+		text, err := document()
+		if err != nil {
+			a.refuse(w, err)
+			return
+		}
+		w.Header().Set("Content-Type", "application/openapi+json")
+		_, _ = w.Write(text) // It fails if the client has gone.
+	})
+	a.mux.HandleFunc(noRoute, a.unrouted)
+	return a.gate(a.mux)
+}
+
+// described returns a copy with the schemas of bodies. Serving needs none of them, and
+// they take megabytes, and a quarter of the time of a command that runs with no daemon.
+func (a *api) described() *api {
+	d := *a
+	d.mux, d.describes = http.NewServeMux(), true
+	d.register()
+	makeExact(d.huma.OpenAPI())
+	return &d
+}
+
+func (a *api) register() {
 	config := huma.DefaultConfig("Factmesh", "1")
 	config.CreateHooks = nil // They add $schema to every body.
 	config.DocsPath = ""     // That page loads scripts from elsewhere.
-	config.SchemasPath = ""
+	config.SchemasPath, config.OpenAPIPath = "", ""
 	config.RejectUnknownQueryParameters = true
 	config.Formats = map[string]huma.Format{"application/json": {Marshal: encode}, "json": {Marshal: encode}}
 	config.Transformers = []huma.Transformer{restate}
@@ -70,9 +100,6 @@ func (a *api) handler() http.Handler {
 	for _, register := range features {
 		register(a)
 	}
-	makeExact(a.huma.OpenAPI())
-	a.mux.HandleFunc(noRoute, a.unrouted)
-	return a.gate(a.mux)
 }
 
 // action answers one request, as the agent that its token names.
@@ -88,10 +115,20 @@ func operation(pattern, summary string) huma.Operation {
 	return huma.Operation{Method: method, Path: path, Summary: summary, OperationID: huma.GenerateOperationID(method, path, none{})}
 }
 
+type reply struct{ Body any }
+
+// content describes a JSON body of type t. name is for a type that has none.
+func (a *api) content(t reflect.Type, name string) map[string]*huma.MediaType {
+	return map[string]*huma.MediaType{"application/json": {Schema: a.huma.OpenAPI().Components.Schemas.Schema(t, true, name)}}
+}
+
 // route registers a route without a body. In has huma's query and path tags.
 func route[In, Out any](a *api, pattern, summary string, do action[In, Out]) {
-	type reply struct{ Body Out }
-	huma.Register(a.huma, operation(pattern, summary), func(ctx context.Context, in *In) (*reply, error) {
+	op := operation(pattern, summary)
+	if a.describes {
+		op.Responses = map[string]*huma.Response{"200": {Content: a.content(reflect.TypeFor[Out](), op.OperationID+"Response")}}
+	}
+	huma.Register(a.huma, op, func(ctx context.Context, in *In) (*reply, error) {
 		out, err := do(ctx, actor(ctx), in)
 		if err != nil {
 			return nil, a.problem(err)
@@ -118,10 +155,8 @@ func post[In interface{ actsAs(*peer.Agent) error }, Out any](a *api, path, summ
 		}
 		return do(ctx, as, &in)
 	})
-	spec := a.huma.OpenAPI()
-	schema := spec.Components.Schemas.Schema(reflect.TypeFor[In](), true, "")
-	spec.Paths[path].Post.RequestBody = &huma.RequestBody{
-		Required: true, Content: map[string]*huma.MediaType{"application/json": {Schema: schema}},
+	if a.describes {
+		a.huma.OpenAPI().Paths[path].Post.RequestBody = &huma.RequestBody{Required: true, Content: a.content(reflect.TypeFor[In](), "")}
 	}
 }
 

@@ -36,7 +36,7 @@ var theDocument = sync.OnceValue(func() *document {
 		Components struct{ Schemas json.RawMessage }
 	}](served.Body.Bytes()).Components.Schemas
 	text := fmt.Sprintf(`{"properties": %s, "additionalProperties": false}`, schemas)
-	return &document{a, must(into[*jsonschema.Schema]([]byte(strings.ReplaceAll(text, schemaPrefix, "#/properties/"))).Resolve(nil))}
+	return &document{a.described(), must(into[*jsonschema.Schema]([]byte(strings.ReplaceAll(text, schemaPrefix, "#/properties/"))).Resolve(nil))}
 })
 
 func (d *document) check(s *huma.Schema, data []byte) error {

@@ -56,7 +56,9 @@ func (a *api) watchRoutes() {
 			a.stream(w, r, watcher)
 		}}, nil
 	})
-	op.Responses["101"] = socketReply(a.huma.OpenAPI().Components.Schemas)
+	if a.describes {
+		op.Responses["101"] = socketReply(a.huma.OpenAPI().Components.Schemas)
+	}
 }
 
 func (a *api) stream(w http.ResponseWriter, r *http.Request, watcher *peer.Watcher) {
