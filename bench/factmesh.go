@@ -25,7 +25,7 @@ func (factmesh) String() string {
 }
 
 func (factmesh) start(ctx context.Context, dir string, s shape) (cluster, error) {
-	c := &factmeshCluster{dir: dir}
+	c := &factmeshCluster{dir: dir, valueOnly: s.valueOnly}
 	if err := c.populate(ctx, s); err != nil {
 		return nil, errors.Join(err, c.close())
 	}
@@ -53,7 +53,8 @@ type factmeshCluster struct {
 	dir   string
 	peers []*peer.Peer
 	// agents are those of each peer. None is an admin.
-	agents [][]*peer.Agent
+	agents    [][]*peer.Agent
+	valueOnly bool
 }
 
 // populate founds a network, and brings in the other peers of s.
@@ -113,6 +114,10 @@ func (c *factmeshCluster) write(ctx context.Context, p, writer int, facts []fact
 }
 
 func (c *factmeshCluster) has(ctx context.Context, p int, f fact) (bool, error) {
+	if c.valueOnly {
+		value, err := c.agents[p][0].Value(ctx, namespace, f.subject(), predicate)
+		return value == f.value, err
+	}
 	found, err := c.agents[p][0].Get(ctx, namespace, f.subject(), predicate)
 	return len(found) == 1 && found[0].Object == f.value, err
 }

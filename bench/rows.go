@@ -49,7 +49,8 @@ var rows = []row{
 	{name: "join-batch", work: join, unit: milliseconds, facts: 100_000, shape: shape{peers: 1, writers: 1, batch: 1_000}, rival: catchingUp},
 	{name: "join-singles", work: join, unit: milliseconds, facts: 2_000, shape: shape{peers: 1, writers: 1, batch: 1}, rival: catchingUp, slow: true},
 	{name: "heal", work: heal, unit: milliseconds, facts: 2_000, shape: shape{peers: 2, writers: 1, batch: 1}, rival: catchingUp, slow: true},
-	{name: "get", work: get, unit: microseconds, facts: 100_000, shape: shape{peers: 1, writers: 1, batch: 1_000}, rival: alone, floored: true},
+	{name: "get", work: get, unit: microseconds, facts: 100_000, shape: shape{peers: 1, writers: 1, valueOnly: true, batch: 1_000}, rival: alone, floored: true},
+	{name: "get-row", work: get, unit: microseconds, facts: 100_000, shape: shape{peers: 1, writers: 1, batch: 1_000}, rival: alone},
 }
 
 func rowNames() string {

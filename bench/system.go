@@ -26,6 +26,8 @@ type shape struct {
 	// checked makes each write name the version that it replaces, which a majority
 	// of the peers holds it to.
 	checked bool
+	// valueOnly has a read return the bare value, in a system that can tell more.
+	valueOnly bool
 	// batch is the number of facts in one write.
 	batch int
 }

@@ -45,9 +45,9 @@ func (r rules) observe(d *driver) any {
 		v := r.at(now)
 		lines = append(append(lines, readRows(d, v)...), fmt.Sprintln("count", d.Count(v)))
 		for _, subject := range subjects {
-			lone := d.Lone(slotOf(subject), v.Name)
-			if lone != nil && !reflect.DeepEqual(lone, slices.Collect(d.Rows(at(now), crdt.Filter{Slot: slotOf(subject)}))) {
-				lines = append(lines, fmt.Sprintln("Lone differs from Rows:", lone))
+			rows := slices.Collect(d.Rows(at(now), crdt.Filter{Slot: slotOf(subject)}))
+			if lone, ok := d.Lone(slotOf(subject), &v); ok && (!reflect.DeepEqual(lone.Rows(), rows) || lone.Object() != rows[0].Object) {
+				lines = append(lines, fmt.Sprintln("Lone differs from Rows:", lone.Rows()))
 			}
 		}
 		for c := range d.Conflicts(v, crdt.Filter{}) {

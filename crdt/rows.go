@@ -118,15 +118,27 @@ func (s *Store) firstRows(v View, f Filter) iter.Seq[Row] {
 	}
 }
 
-// Lone is Rows for one slot under no rules, at a fraction of the cost. It returns
-// nil unless the slot has just one claim, which never expires.
-func (s *Store) Lone(key Slot, name func(delta.Author) string) []Row {
+// Lone is a slot that has just one claim, which never expires. Under no rules, reading
+// it takes no judging. It is good until the store changes.
+type Lone struct {
+	store *Store
+	slot  *slot
+	view  *View
+}
+
+// Lone reports whether the slot is one. Only v's Name matters.
+func (s *Store) Lone(key Slot, v *View) (_ Lone, ok bool) {
 	sl := s.slots.get(key)
-	if sl == nil || !sl.lone() {
-		return nil
-	}
+	return Lone{s, sl, v}, sl != nil && sl.lone()
+}
+
+// Object returns the value.
+func (l Lone) Object() string { return l.slot.register.all()[0].object }
+
+// Rows returns what Store.Rows would.
+func (l Lone) Rows() []Row {
 	rows := make([]Row, 1)
-	s.showLone(&rows[0], sl, name)
+	l.store.showLone(&rows[0], l.slot, l.view.Name)
 	return rows
 }
 

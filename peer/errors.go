@@ -35,6 +35,10 @@ var (
 	// a first start with an identity any member.
 	ErrUnreachable = errors.New("cannot reach the network")
 
+	// ErrNoValue and ErrManyValues are from Value.
+	ErrNoValue    = errors.New("the slot has no value")
+	ErrManyValues = errors.New("the slot has several values, or is in dispute: read it with Get")
+
 	// ErrNotCaughtUp means that the agent's own grant is not in the log yet, as
 	// on a peer that has kept its keys and lost its log.
 	ErrNotCaughtUp = errors.New("this peer has not yet fetched the agent's grant: connect it to another member and retry")

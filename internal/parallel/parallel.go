@@ -38,7 +38,11 @@ func (l Loop) Beside(task func(), n int, f func(from, to int)) {
 		l = nil
 	}
 	l.Each(1+(n+part-1)/part, func(i int) {
-		if i == 0 { task() } else { f((i-1)*part, min(n, i*part)) }
+		if i == 0 {
+			task()
+		} else {
+			f((i-1)*part, min(n, i*part))
+		}
 	})
 }
 

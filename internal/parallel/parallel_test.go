@@ -24,8 +24,10 @@ func TestEveryIndexIsVisitedOnceAndTheEarliestErrorWins(t *testing.T) {
 				}
 				return nil
 			}
-			if err := loop.Try(n, visit); err != nil || !slices.Equal(visits, slices.Repeat([]int{1}, n)) {
-				t.Errorf("of %d, visited %v (%v)", n, visits, err)
+			tasks := 0
+			loop.Beside(func() { tasks++ }, n, func(from, to int) { _ = visit(from, to) })
+			if err := loop.Try(n, visit); err != nil || tasks != 1 || !slices.Equal(visits, slices.Repeat([]int{2}, n)) {
+				t.Errorf("of %d, visited %v in two passes, with %d tasks (%v)", n, visits, tasks, err)
 			}
 		}
 		err := loop.Try(1000, func(from, to int) error {

@@ -78,16 +78,20 @@ type Rows struct {
 	Incomplete bool
 }
 
-// Lone is Rows for the commonest read: one slot with one claim, in a namespace
-// that has no rules. It returns nil for any other, and for one that Rows refuses.
-func (r *Replica) Lone(c acl.Caller, ns string, slot crdt.Slot) []crdt.Row {
+// Lone calls read if the slot has one claim, in a namespace that has no rules. It
+// reports false for any other read, and for one that Rows refuses.
+func (r *Replica) Lone(c acl.Caller, ns string, slot crdt.Slot, read func(crdt.Lone)) bool {
 	r.mu.RLock()
 	defer r.mu.RUnlock()
 	sp := r.spaces[ns]
 	if sp == nil || sp.facts == nil || sp.err != nil || !r.policy.Plain(ns) || !r.policy.May(c, acl.Read, ns) {
-		return nil
+		return false
 	}
-	return sp.facts.Lone(slot, r.baseView.Name)
+	l, ok := sp.facts.Lone(slot, &r.baseView)
+	if ok {
+		read(l)
+	}
+	return ok
 }
 
 // Rows returns the values in ns that f selects, as they are or were at a moment.
