@@ -28,7 +28,7 @@ const (
 	// importBatch is how many facts go in one request, and importBytes how much
 	// text waits in all namespaces together: little enough to fit a request even
 	// if every byte is escaped.
-	importBatch = 2000
+	importBatch = 1000
 	importBytes = limits.BatchBytes / 4
 )
 

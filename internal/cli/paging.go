@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"context"
 	"fmt"
+	"reflect"
 	"strconv"
 
 	"github.com/go-json-experiment/json"
@@ -23,41 +24,75 @@ func (p *paging) flags(cmd *cobra.Command) {
 	cmd.Flags().StringVar(&p.cursor, "cursor", "", "go on from an earlier page")
 }
 
+// pageEnd is what the pages of all lists have in common.
+type pageEnd struct {
+	Next string `json:"next"`
+}
+
 // list is show for a reply whose member called field is a page of a list. Unless
 // --limit asks for one page, it joins all of them into one reply.
 func list[T any](ctx context.Context, a *app, r request, p paging, field string, text func(T)) error {
-	if p.limit != 0 {
+	r.query.Set("cursor", p.cursor)
+	switch {
+	case p.limit != 0:
 		r.query.Set("limit", strconv.Itoa(p.limit))
-	}
-	var members map[string]jsontext.Value
-	var items [][]byte
-	for more := true; more; more = p.cursor != "" && p.limit == 0 {
-		r.query.Set("cursor", p.cursor)
-		page, _, err := call[struct {
-			Next   string                    `json:"next"`
-			Others map[string]jsontext.Value `json:",embed"`
-		}](ctx, a, r)
+		end, raw, err := call[pageEnd](ctx, a, r)
 		if err != nil {
 			return err
 		}
-		members, p.cursor = page.Others, page.Next
-		if part := members[field]; len(part) > len("[]") {
-			items = append(items, part[1:len(part)-1])
+		return render(a, raw, func(page T) {
+			if text(page); end.Next != "" {
+				a.warn("there is more: add --cursor %s", end.Next)
+			}
+		})
+	case a.json:
+		return printJoined(ctx, a, r, field)
+	}
+	var pages []T
+	err := eachPage(ctx, a, r, func(page T) error {
+		pages = append(pages, page)
+		return nil
+	})
+	if err == nil {
+		text(joined(pages))
+	}
+	return err
+}
+
+// joined returns the last page with the items of all. They are a page's first field.
+func joined[T any](pages []T) T {
+	items := func(page *T) reflect.Value { return reflect.ValueOf(page).Elem().Field(0) }
+	whole, count := pages[len(pages)-1], 0
+	for i := range pages {
+		count += items(&pages[i]).Len()
+	}
+	all := reflect.MakeSlice(items(&whole).Type(), 0, count)
+	for i := range pages {
+		all = reflect.AppendSlice(all, items(&pages[i]))
+	}
+	items(&whole).Set(all)
+	return whole
+}
+
+// printJoined is joined for --json, which prints the items as they came.
+func printJoined(ctx context.Context, a *app, r request, field string) error {
+	var last map[string]jsontext.Value
+	var items [][]byte
+	err := eachPage(ctx, a, r, func(page map[string]jsontext.Value) error {
+		if last = page; len(page[field]) > len("[]") {
+			items = append(items, page[field][1:len(page[field])-1])
 		}
-	}
-	members[field] = fmt.Appendf(nil, "[%s]", bytes.Join(items, []byte(",")))
-	if p.cursor != "" {
-		members["next"] = strconv.AppendQuote(nil, p.cursor)
-	}
-	raw, err := json.Marshal(members, lenient, json.Deterministic(true))
+		return nil
+	})
 	if err != nil {
 		return err
 	}
-	return render(a, raw, func(reply T) {
-		if text(reply); p.cursor != "" {
-			a.warn("there is more: add --cursor %s", p.cursor)
-		}
-	})
+	last[field] = fmt.Appendf(nil, "[%s]", bytes.Join(items, []byte(",")))
+	raw, err := json.Marshal(last, lenient, json.Deterministic(true))
+	if err == nil {
+		a.printJSON(raw)
+	}
+	return err
 }
 
 // eachPage calls visit with every page of a list, while the next one is fetched.
@@ -67,9 +102,7 @@ func eachPage[T any](ctx context.Context, a *app, r request, visit func(T) error
 	both.Go(func() error {
 		defer close(pages)
 		for {
-			page, raw, err := call[struct {
-				Next string `json:"next"`
-			}](ctx, a, r)
+			page, raw, err := call[pageEnd](ctx, a, r)
 			if err != nil {
 				return err
 			}

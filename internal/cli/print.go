@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"bufio"
 	"cmp"
 	"fmt"
 	"io"
@@ -19,6 +20,9 @@ func unsafe(r rune) bool {
 
 // escape returns text as one line that a terminal only shows.
 func escape(text string) string {
+	if utf8.ValidString(text) && !strings.ContainsFunc(text, unsafe) {
+		return text
+	}
 	var out strings.Builder
 	for text != "" {
 		r, size := utf8.DecodeRuneInString(text)
@@ -73,13 +77,14 @@ func (a *app) table(rows [][]string) {
 			}
 		}
 	}
+	out := bufio.NewWriter(a.Stdout)
 	for _, row := range rows {
-		var line strings.Builder
 		for i, cell := range row[:len(row)-1] {
-			fmt.Fprintf(&line, "%-*s  ", widths[i], cell)
+			fmt.Fprintf(out, "%-*s  ", widths[i], cell)
 		}
-		a.writeLine(line.String() + row[len(row)-1])
+		fmt.Fprintln(out, row[len(row)-1])
 	}
+	a.outErr = cmp.Or(a.outErr, out.Flush())
 }
 
 func number(x float64) string { return strconv.FormatFloat(x, 'f', -1, 64) }

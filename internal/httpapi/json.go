@@ -1,6 +1,7 @@
 package httpapi
 
 import (
+	"bytes"
 	"cmp"
 	"errors"
 	"fmt"
@@ -41,11 +42,21 @@ func EncodeRequest(v any) ([]byte, error) {
 	return data, nameField(err)
 }
 
-var requestOptions = json.JoinOptions(json.RejectUnknownMembers(true), json.WithUnmarshalers(json.UnmarshalFromFunc(boundList)))
+var (
+	requestOptions = json.RejectUnknownMembers(true)
+	boundedOptions = json.JoinOptions(requestOptions, json.WithUnmarshalers(json.UnmarshalFromFunc(boundList)))
+)
 
 // decode reads a body as JSON whatever its Content-Type, which `curl -d` sets wrong.
 func decode(body io.Reader, v any) error {
-	err := json.UnmarshalRead(body, v, requestOptions)
+	data, err := io.ReadAll(body)
+	if options := requestOptions; err == nil {
+		// boundList is a third of the work, and a long list takes as many commas.
+		if bytes.Count(data, []byte(",")) >= limits.RequestItems {
+			options = boundedOptions
+		}
+		err = json.Unmarshal(data, v, options)
+	}
 	if _, ok := errors.AsType[*http.MaxBytesError](err); ok {
 		return errBodySize
 	}
