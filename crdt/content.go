@@ -26,6 +26,12 @@ type Slot struct{ Subject, Predicate string }
 // SlotKey returns the slot that a caller means by these names.
 func SlotKey(subject, predicate string) Slot { return Slot{Normalize(subject), Normalize(predicate)} }
 
+// CloneNames returns names that keep no value in memory. Those of a Content may.
+func (s Slot) CloneNames() Slot {
+	names := s.Subject + s.Predicate
+	return Slot{names[:len(s.Subject)], names[len(s.Subject):]}
+}
+
 // Compare orders slots by subject, then predicate.
 func (s Slot) Compare(other Slot) int {
 	if c := cmp.Compare(s.Subject, other.Subject); c != 0 {
@@ -150,8 +156,8 @@ func (c *Content) decode(plaintext []byte) error {
 }
 
 // readText copies out the names and the object. A short fact takes one allocation,
-// which a read then finds in one place. A long object is apart, so that the names,
-// which outlive it, do not keep it.
+// which a read then finds in one place. A long object is apart, so that no one who
+// keeps the names keeps much.
 func readText(r *wire.Reader, plaintext []byte) (key Slot, object string) {
 	const shortBytes = 256
 	var from, to [3]int

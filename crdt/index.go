@@ -25,12 +25,12 @@ type slotEntry struct {
 
 var slotSeed = maphash.MakeSeed()
 
-// Hash is seeded anew in each process.
-func (s Slot) Hash() uint64 {
+// HashNames is seeded anew in each process.
+func (s Slot) HashNames() uint64 {
 	return 31*maphash.String(slotSeed, s.Subject) + maphash.String(slotSeed, s.Predicate)
 }
 
-func (s Slot) hash() uint32 { return uint32(s.Hash()) }
+func (s Slot) hash() uint32 { return uint32(s.HashNames()) }
 
 func (x *slotIndex) at(number uint32) *slot {
 	return &x.shelves[(number-1)/shelfSlots][(number-1)%shelfSlots]

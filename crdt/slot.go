@@ -41,8 +41,10 @@ type slotMore struct {
 
 func partialSlot(key Slot) *slot { return &slot{Slot: key, more: new(slotMore), partial: true} }
 
+// widen also parts the names from the first claim, which they may now outlive.
 func (sl *slot) widen() {
 	if sl.more == nil {
+		sl.Slot = sl.CloneNames()
 		sl.more = &slotMore{history: sl.register, tips: sl.register, sum: sl.sum()}
 	}
 }

@@ -120,7 +120,7 @@ func readOp(r *wire.Reader, op *Op, index uint32) {
 		r.Require(i == 0 || op.Links[i-1].Compare(link) < 0)
 		op.Links[i] = link
 	}
-	if n := r.Count(limits.DeltaBytes, 1); n > 0 {
+	if n := int(r.Uvarint(limits.DeltaBytes)); n > 0 {
 		op.Content = r.Take(n - 1)
 	} else {
 		op.Hole = new(ID)

@@ -134,7 +134,7 @@ func (s *scratch) repeats(intents []*crdt.Intent) (previous map[int]int) {
 	}
 	defer clear(s.last)
 	for i, in := range intents {
-		hash := in.Hash()
+		hash := in.HashNames()
 		at, seen := s.last[hash]
 		for seen && intents[at].Slot != in.Slot {
 			hash++

@@ -45,9 +45,10 @@ func (r *Replica) noteRefusal(w *Write, err error) {
 	if !ok {
 		return
 	}
+	key := crdt.Slot{Subject: stale.Subject, Predicate: stale.Predicate}.CloneNames()
 	f := Refusal{
 		Time: r.cfg.Now().UTC(), Agent: r.policy.Name(w.By.Key()), Author: w.By.Key(), Namespace: w.Namespace,
-		Subject: stale.Subject, Predicate: stale.Predicate, Expected: stale.Expected, Observed: stale.Version, Outcome: "stale",
+		Subject: key.Subject, Predicate: key.Predicate, Expected: stale.Expected, Observed: stale.Version, Outcome: "stale",
 	}
 	if f.Expected == "" {
 		f.Outcome = "overruled"

@@ -54,9 +54,8 @@ func (r *Reader) Uvarint(limit uint64) uint64 {
 // Count reads how many items follow. It fails if they could not fit in what is
 // left at minBytes each, so the result is safe to allocate.
 func (r *Reader) Count(limit, minBytes int) int {
-	left := len(r.buf) - r.off
-	n := int(r.Uvarint(uint64(min(limit, left))))
-	if r.Require(n*minBytes <= left); r.failed {
+	n := int(r.Uvarint(uint64(min(limit, len(r.buf)))))
+	if r.Require(n*minBytes <= len(r.buf)-r.off); r.failed {
 		return 0
 	}
 	return n

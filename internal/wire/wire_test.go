@@ -40,9 +40,11 @@ func TestReaderRefusals(t *testing.T) {
 }
 
 func TestACountThatCannotFitIsZero(t *testing.T) {
-	r := wire.NewReader(binary.AppendUvarint(nil, 1<<30))
-	if n := r.Count(math.MaxInt, 1); n != 0 || r.Close() == nil {
-		t.Errorf("got %d", n)
+	for _, data := range [][]byte{binary.AppendUvarint(nil, 1<<30), []byte("\x01abc")} { // The count's own bytes are no room.
+		r := wire.NewReader(data)
+		if n := r.Count(math.MaxInt, 4); n != 0 || r.Close() == nil {
+			t.Errorf("got %d of %x", n, data)
+		}
 	}
 }
 

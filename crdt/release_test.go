@@ -1,0 +1,36 @@
+package crdt
+
+import (
+	"runtime"
+	"testing"
+	"unsafe"
+	"weak"
+
+	"github.com/factmesh/factmesh/eventlog/delta"
+)
+
+// A short value shares its memory with its names, which the slot keeps.
+func TestAValueThatIsGoneIsLetGo(t *testing.T) {
+	for _, ops := range [][]Op{
+		{Write(Fact{Subject: "s", Predicate: "p", Object: "the first value of all"}), Delete("s", "p")},
+		{Add(Fact{Subject: "s", Predicate: "p", Object: "the first value of all"}), Delete("s", "p")},
+	} {
+		s := NewStore("n")
+		var values []weak.Pointer[byte]
+		for i, op := range ops {
+			intents, err := Prepare([]Op{op})
+			if err != nil {
+				t.Fatal(err)
+			}
+			c := &intents[0].Content
+			d := &delta.Delta{ID: delta.ID{byte(i + 1)}, Ops: []delta.Op{{Kind: c.Kind, Links: s.Tips(c.Slot)}}}
+			s.Link(d)
+			s.Fold(d.OpID(0), c, true)
+			values = append(values, weak.Make(unsafe.StringData(c.Subject)))
+			if runtime.GC(); (values[0].Value() != nil) != (i == 0) {
+				t.Errorf("after the %s, the first value is held: %v", c.Kind, i != 0)
+			}
+		}
+		runtime.KeepAlive(s)
+	}
+}
