@@ -22,7 +22,7 @@ import (
 type floor struct{}
 
 func (floor) String() string {
-	return "floor: seal, hash, sign, check and sync, into a Go map; writers are grouped at no cost, and there is no network, no right, no history and no result"
+	return "floor: seal, hash, sign, sync, gossip and check, into a Go map; writers are grouped at no cost, and there is no right, no history and no result"
 }
 
 // grouped is s with its writers' facts arriving together.
@@ -38,12 +38,20 @@ func (floor) start(ctx context.Context, dir string, s shape) (cluster, error) {
 	}
 	c := &floorCluster{agents: s.agents, key: ed25519.NewKeyFromSeed(make([]byte, ed25519.SeedSize))}
 	c.aead, err = cipher.NewGCMWithRandomNonce(block)
+	ctx, c.stop = context.WithCancel(ctx)
 	for i := 0; i < s.peers && err == nil; i++ {
-		p := &floorPeer{facts: map[string]string{}, inbox: make(chan []signedFacts, 1<<12), changed: make(chan struct{}, 1)}
-		if p.store, err = diskstore.Open(filepath.Join(dir, fmt.Sprint(i)), nil); err == nil {
-			c.peers = append(c.peers, p)
-			c.receivers.Go(func() error { return c.receive(ctx, p) })
+		p, others := &floorPeer{facts: map[string]string{}, inbox: make(chan []signedFacts, gossipQueue), changed: make(chan struct{}, 1)}, c.peers
+		if p.store, err = diskstore.Open(filepath.Join(dir, fmt.Sprint(i)), nil); err != nil {
+			break
 		}
+		if c.peers = append(c.peers, p); s.peers > 1 {
+			err = p.link.open(ctx, others, func(group []signedFacts) { p.inbox <- group })
+			c.workers.Go(func() error { return p.link.send(ctx) })
+			c.workers.Go(func() error { return c.receive(ctx, p) })
+		}
+	}
+	if err == nil && s.peers > 1 {
+		err = poll(ctx, func() (bool, error) { return len(c.peers[0].link.topic.ListPeers()) == s.peers-1, nil })
 	}
 	if err != nil {
 		return nil, errors.Join(err, c.close())
@@ -52,16 +60,18 @@ func (floor) start(ctx context.Context, dir string, s shape) (cluster, error) {
 }
 
 type floorCluster struct {
-	agents    bool
-	key       ed25519.PrivateKey
-	aead      cipher.AEAD
-	peers     []*floorPeer
-	receivers errgroup.Group
+	agents  bool
+	key     ed25519.PrivateKey
+	aead    cipher.AEAD
+	peers   []*floorPeer
+	workers errgroup.Group
+	stop    context.CancelFunc
 }
 
 type floorPeer struct {
 	store   *diskstore.Store
 	records int
+	link    floorLink
 	inbox   chan []signedFacts
 	changed chan struct{}
 
@@ -112,22 +122,23 @@ func (c *floorCluster) write(ctx context.Context, peer, _ int, facts []fact) err
 	if err := c.peers[peer].keep(ctx, group, texts); err != nil {
 		return err
 	}
-	for _, p := range c.peers {
-		if p != c.peers[peer] {
-			p.inbox <- group
-		}
+	for i := 0; i < len(group) && len(c.peers) > 1; i++ {
+		c.peers[peer].link.outbox <- group[i]
 	}
 	return nil
 }
 
 // receive gives one sync to all that has come during the last.
 func (c *floorCluster) receive(ctx context.Context, p *floorPeer) (err error) {
-	for group := range p.inbox {
-		for group = slices.Clip(group); len(p.inbox) > 0; {
-			group = append(group, <-p.inbox...)
-		}
-		if err == nil {
+	for err == nil {
+		select {
+		case group := <-p.inbox:
+			for len(p.inbox) > 0 {
+				group = append(group, <-p.inbox...)
+			}
 			err = c.admit(ctx, p, group)
+		case <-ctx.Done():
+			return nil
 		}
 	}
 	return err
@@ -195,12 +206,12 @@ func (c *floorCluster) watch(ctx context.Context, peer int) (func() error, error
 }
 
 func (c *floorCluster) close() error {
+	c.stop()
+	err := c.workers.Wait()
 	for _, p := range c.peers {
-		close(p.inbox)
-	}
-	err := c.receivers.Wait()
-	for _, p := range c.peers {
-		err = errors.Join(err, p.store.Close())
+		if err = errors.Join(err, p.store.Close()); p.link.host != nil {
+			err = errors.Join(err, p.link.host.Close())
+		}
 	}
 	return err
 }

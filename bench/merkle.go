@@ -24,18 +24,13 @@ import (
 	"github.com/libp2p/go-libp2p"
 	pubsub "github.com/libp2p/go-libp2p-pubsub"
 	"github.com/libp2p/go-libp2p/core/host"
-	"github.com/libp2p/go-libp2p/core/network"
 	"github.com/libp2p/go-libp2p/p2p/net/conngater"
-	"github.com/libp2p/go-libp2p/p2p/security/noise"
-	"github.com/libp2p/go-libp2p/p2p/transport/tcp"
 )
 
 const (
 	// Pebble gets the memory to keep the largest row out of its files.
 	pebbleCacheBytes    = 256 << 20
 	pebbleMemTableBytes = 64 << 20
-	// gossipQueue replaces queues of 32, which drop the heads of a burst.
-	gossipQueue = 1 << 14
 )
 
 // merkle is go-ds-crdt, the Merkle-CRDT datastore, set up to go as fast as it can.
@@ -138,28 +133,14 @@ func (p *merklePeer) listen(ctx context.Context, blocks blockstore.Blockstore) (
 	if p.gater, err = conngater.NewBasicConnectionGater(nil); err != nil {
 		return nil, nil, err
 	}
-	p.host, err = libp2p.New(
-		libp2p.ListenAddrStrings("/ip4/127.0.0.1/tcp/0"),
-		libp2p.Transport(tcp.NewTCPTransport, tcp.DisableReuseport()),
-		libp2p.Security(noise.ID, noise.New),
-		libp2p.ConnectionGater(p.gater),
-		libp2p.ResourceManager(&network.NullResourceManager{}),
-		libp2p.DisableRelay(),
-		libp2p.DisableMetrics(),
-	)
-	if err != nil {
+	if p.host, err = newHost(libp2p.ConnectionGater(p.gater)); err != nil {
 		return nil, nil, err
 	}
 	swap := bitswap.New(ctx, bsnet.NewFromIpfsHost(p.host), nil, blocks, bitswap.WithoutDuplicatedBlockStats())
 	p.closers = append(p.closers, p.host.Close, swap.Close)
 	// Messages keep their sequence numbers. IDs made from content would suppress
 	// the rebroadcast of a head.
-	gossip, err := pubsub.NewGossipSub(ctx, p.host,
-		pubsub.WithMessageSignaturePolicy(pubsub.StrictNoSign),
-		pubsub.WithFloodPublish(true),
-		pubsub.WithPeerOutboundQueueSize(gossipQueue),
-		pubsub.WithValidateQueueSize(gossipQueue),
-	)
+	gossip, err := newGossip(ctx, p.host)
 	if err != nil {
 		return nil, nil, err
 	}
