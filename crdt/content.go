@@ -26,8 +26,7 @@ type Slot struct{ Subject, Predicate string }
 // SlotKey returns the slot that a caller means by these names.
 func SlotKey(subject, predicate string) Slot { return Slot{Normalize(subject), Normalize(predicate)} }
 
-// CloneNames returns names that keep no value in memory. Those of a Content may.
-func (s Slot) CloneNames() Slot {
+func (s Slot) clone() Slot {
 	names := s.Subject + s.Predicate
 	return Slot{names[:len(s.Subject)], names[len(s.Subject):]}
 }
@@ -123,27 +122,18 @@ func (c *Content) encode(buf []byte) ([]byte, error) {
 
 // Decode parses and checks an operation's plaintext, and keeps none of it.
 func Decode(kind delta.Kind, plaintext []byte) (Content, error) {
-	c := Content{Kind: kind}
-	err := c.decode(plaintext)
-	if err == nil {
-		err = c.check()
-	}
-	if err != nil {
-		return Content{}, err
-	}
-	return c, nil
-}
-
-// decode sets all but the kind.
-func (c *Content) decode(plaintext []byte) error {
 	r := wire.NewReader(plaintext)
+	c := Content{Kind: kind}
 	c.Slot, c.Object = readText(&r, plaintext)
 	c.Confidence = Certain - Confidence(r.Uvarint(uint64(Certain)))
 	extra := r.Bytes(limits.ProvenanceBytes)
-	if c.Extra = nil; r.Offset() < len(plaintext) {
+	if r.Offset() < len(plaintext) {
 		c.Extra = &Extra{Vector: readVector(&r)}
 	}
 	err := r.Close()
+	if err == nil {
+		err = c.check()
+	}
 	if err == nil && len(extra) > 0 {
 		c.Extra = cmp.Or(c.Extra, new(Extra))
 		if err = wire.Unmarshal(extra, c.Extra); err == nil {
@@ -152,7 +142,10 @@ func (c *Content) decode(plaintext []byte) error {
 			err = cmp.Or(c.Extra.check(), c.Extra.Terms.check())
 		}
 	}
-	return err
+	if err != nil {
+		return Content{}, err
+	}
+	return c, nil
 }
 
 // readText copies out the names and the object. A short fact takes one allocation,

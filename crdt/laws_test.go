@@ -74,7 +74,7 @@ func TestAnswerSaysWhatResultWould(t *testing.T) {
 			for id, o := range d.ops {
 				got, intents := []crdt.Result{{ID: id}}, []crdt.Intent{{Content: o.content()}}
 				signed := d.signed[id.Delta]
-				crdt.Foresee(signed, view.Name(signed.Author), intents, got)
+				crdt.Foresee(signed, view.Name(signed.Author), got, func(uint32) *crdt.Content { return &intents[0].Content })
 				d.Answer(nil, view, intents, got)
 				if want := d.Result(view, id, new(o.content())); !reflect.DeepEqual(got[0], want) {
 					t.Fatalf("got %+v, want %+v", got[0], want)

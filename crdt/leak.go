@@ -142,7 +142,7 @@ func findCredential(text string) string {
 	if len(text) < shortestToken {
 		return ""
 	}
-	if holdsPrivateKey(text) {
+	if strings.IndexByte(text, '-') >= 0 && holdsPrivateKey(text) {
 		return "a private key"
 	}
 	for start := 0; start+shortestToken <= len(text); {

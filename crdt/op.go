@@ -134,7 +134,6 @@ func (c *Content) Again(opts ...Option) (Op, bool) {
 
 // Intent is an Op that has been checked and is ready to seal.
 type Intent struct {
-	// Content is what every reader will decode, and shares nothing with the Op.
 	Content
 	// Plaintext is the encoding of Content.
 	Plaintext      []byte
@@ -174,11 +173,7 @@ func PrepareIn(loop parallel.Loop, ops []Op) ([]Intent, error) {
 			if n := plainBytes(ops[i].slot, ops[i].object); n <= len(room) {
 				in.Plaintext, room = room[:0:n], room[n:]
 			}
-			err := ops[i].prepare(in)
-			if err == nil {
-				err = in.decode(in.Plaintext)
-			}
-			if err != nil {
+			if err := ops[i].prepare(in); err != nil {
 				return InBatch(err, i, len(ops))
 			}
 			if size += len(in.Plaintext); size > sharedPlainBytes || i == to-1 { // The cores share the total, so not each time.
@@ -255,8 +250,8 @@ func (op *Op) prepare(in *Intent) error {
 }
 
 func (p *Provenance) isZero() bool {
-	return cmp.Or(p.Kind, p.Source, p.Revision, p.Task, p.Reason, p.Conversation) == "" &&
-		p.ObservedAt.IsZero() && p.ExpiresAt.IsZero() && len(p.DerivedFrom)+len(p.Metadata) == 0
+	texts := len(p.Kind) + len(p.Source) + len(p.Revision) + len(p.Task) + len(p.Reason) + len(p.Conversation)
+	return texts+len(p.DerivedFrom)+len(p.Metadata) == 0 && p.ObservedAt.IsZero() && p.ExpiresAt.IsZero()
 }
 
 func (p *Provenance) check() error {

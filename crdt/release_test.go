@@ -22,10 +22,13 @@ func TestAValueThatIsGoneIsLetGo(t *testing.T) {
 			if err != nil {
 				t.Fatal(err)
 			}
-			c := &intents[0].Content
+			c, err := Decode(op.kind, intents[0].Plaintext)
+			if err != nil {
+				t.Fatal(err)
+			}
 			d := &delta.Delta{ID: delta.ID{byte(i + 1)}, Ops: []delta.Op{{Kind: c.Kind, Links: s.Tips(c.Slot)}}}
 			s.Link(d)
-			s.Fold(d.OpID(0), c, true)
+			s.Fold(d.OpID(0), &c, true)
 			values = append(values, weak.Make(unsafe.StringData(c.Subject)))
 			if runtime.GC(); (values[0].Value() != nil) != (i == 0) {
 				t.Errorf("after the %s, the first value is held: %v", c.Kind, i != 0)

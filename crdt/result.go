@@ -85,15 +85,16 @@ func (s *Store) Result(v View, id ID, c *Content) Result {
 
 // Foresee gives each new Write in d the Result that it will have if it gets its slot
 // to itself, as most do. It needs no store, so it can run while d is being synced.
-// Each result's ID and Repeated are set.
-func Foresee(d *delta.Delta, agent string, intents []Intent, results []Result) {
+// Each result's ID and Repeated are set, and content gives that of an operation in d.
+func Foresee(d *delta.Delta, agent string, results []Result, content func(index uint32) *Content) {
 	var claims []Claim
 	o, name := origin{id: d.ID, author: d.Author, stamp: d.Stamp}, func(delta.Author) string { return agent }
 	for i := range results {
-		res, c := &results[i], &intents[i].Content
-		if res.Repeated || c.Kind != delta.Write {
+		res := &results[i]
+		if res.Repeated || content(res.ID.Index).Kind != delta.Write {
 			continue
 		}
+		c := content(res.ID.Index)
 		if len(claims) == 0 {
 			claims = make([]Claim, len(results)-i)
 		}

@@ -44,7 +44,7 @@ func partialSlot(key Slot) *slot { return &slot{Slot: key, more: new(slotMore), 
 // widen also parts the names from the first claim, which they may now outlive.
 func (sl *slot) widen() {
 	if sl.more == nil {
-		sl.Slot = sl.CloneNames()
+		sl.Slot = sl.clone()
 		sl.more = &slotMore{history: sl.register, tips: sl.register, sum: sl.sum()}
 	}
 }

@@ -64,15 +64,13 @@ func (x *Extra) vector() *Vector {
 	if x == nil || x.Vector == nil {
 		return nil
 	}
-	return x.Vector.clone()
+	return &Vector{x.Vector.Model, slices.Clone(x.Vector.Values)}
 }
-
-func (v *Vector) clone() *Vector { return &Vector{v.Model, slices.Clone(v.Values)} }
 
 // Embed adds a vector that has been checked to a claim that has none.
 func (in *Intent) Embed(v *Vector) {
 	in.Extra = cmp.Or(in.Extra, new(Extra))
-	in.Extra.Vector, in.Plaintext = v.clone(), v.appendTo(in.Plaintext)
+	in.Extra.Vector, in.Plaintext = v, v.appendTo(in.Plaintext)
 }
 
 // Asked returns Plaintext without its vector. A retry is the same operation

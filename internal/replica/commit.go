@@ -159,8 +159,8 @@ func (r *Replica) flush(g *group) error {
 	return nil
 }
 
-// store appends a group to the log. While the disk works, it foresees the results of
-// the local writes and opens the other deltas, and returns what it has opened of each.
+// store appends a group to the log. It opens the deltas while the disk works, and
+// returns what it has opened of each.
 func (r *Replica) store(g *group) (records []eventlog.Record, ahead [][]opened, err error) {
 	const few, most = 16, 1 << 14
 	ops := 0
@@ -178,21 +178,32 @@ func (r *Replica) store(g *group) (records []eventlog.Record, ahead [][]opened, 
 			return
 		}
 		room := slices.Grow(r.scratch.ahead, min(ops, most))[:min(ops, most)]
-		r.scratch.ahead = room[:0]
+		r.scratch.ahead = room
 		for i, v := range g.deltas {
 			d := v.Delta()
-			if writes, local := g.own[d.ID]; local {
-				for _, w := range writes {
-					crdt.Foresee(d, r.policy.Name(d.Author), w.Intents, w.Results)
-				}
-			} else if o := (opener{d: d, key: r.keyring.Get(d.Namespace, d.Key)}); o.key != nil && len(d.Ops) <= len(room) {
-				ahead[i], room = room[:len(d.Ops)], room[len(d.Ops):]
-				r.scratch.ahead = r.scratch.ahead[:len(r.scratch.ahead)+len(d.Ops)]
-				o.contents(r.cfg.Loop, ahead[i])
+			o := opener{d: d, key: r.keyring.Get(d.Namespace, d.Key)}
+			if o.key == nil || len(d.Ops) > len(room) {
+				continue
+			}
+			if ahead[i], room = room[:len(d.Ops)], room[len(d.Ops):]; g.own[d.ID] == nil {
+				o.contents(r.cfg.Loop, 0, ahead[i])
+			}
+			for _, w := range g.own[d.ID] {
+				w.foresee(d, r.policy.Name(d.Author), ahead[i])
 			}
 		}
 	})
 	return records, ahead, err
+}
+
+// foresee opens w's part of d from the bytes that were sealed, and drafts its results.
+func (w *Write) foresee(d *delta.Delta, agent string, all []opened) {
+	for i := range w.Results {
+		if res, in := &w.Results[i], &w.Intents[i]; !res.Repeated {
+			all[res.ID.Index].Content, all[res.ID.Index].err = crdt.Decode(in.Kind, in.Plaintext)
+		}
+	}
+	crdt.Foresee(d, agent, w.Results, func(index uint32) *crdt.Content { return &all[index].Content })
 }
 
 // publish makes stored records visible, all at once.

@@ -57,6 +57,9 @@ func (r *Replica) fold(record eventlog.Record, ahead []opened, writes []*Write) 
 	e := r.graph.Link(record)
 	r.clock.Observe(d.Stamp)
 	o := r.opener(e, record)
+	if o.erased == nil { // They were opened with no regard to erasures.
+		o.ahead = ahead
+	}
 	r.journal.arrive(e, o.void == nil)
 	if !d.Sealed() {
 		r.foldPolicy(e, d)
@@ -87,49 +90,43 @@ func (r *Replica) fold(record eventlog.Record, ahead []opened, writes []*Write) 
 	}
 	sp.facts.Link(d)
 	r.unsettled[sp] = true
-	if len(writes) == 0 {
-		r.foldOps(sp, e, o, ahead)
-		return
-	}
-	view, next := r.view(), 0
-	for _, w := range writes {
-		own := r.scratch.opened
-		for i := range w.Intents {
-			if !w.Results[i].Repeated {
-				own = append(own, opened{Content: w.Intents[i].Content})
+	next := 0
+	if len(writes) > 0 {
+		view := r.view()
+		for _, w := range writes {
+			end := next
+			for i := range w.Results {
+				if !w.Results[i].Repeated {
+					end++
+				}
 			}
+			r.foldOps(sp, e, o, next, end)
+			sp.err = sp.facts.Refold(r.shelf().load)
+			r.answer(w, sp, view)
+			next = end
 		}
-		r.foldContents(sp, e, o, next, own)
-		sp.err = sp.facts.Refold(r.shelf().load)
-		r.answer(w, sp, view)
-		clear(own)
-		r.scratch.opened, next = own[:0], next+len(own)
 	}
+	r.foldOps(sp, e, o, next, len(d.Ops))
 }
 
-// foldOps folds a whole delta, which it opens unless that has been done.
-func (r *Replica) foldOps(sp *space, e *eventlog.Entry, o *opener, all []opened) {
-	if all == nil {
-		r.scratch.opened = slices.Grow(r.scratch.opened, len(o.d.Ops))
-		all = r.scratch.opened[:len(o.d.Ops)]
-		defer clear(all)
-		o.contents(r.cfg.Loop, all)
-	}
-	r.foldContents(sp, e, o, 0, all)
-}
-
-// foldContents folds the operations from first on.
-func (r *Replica) foldContents(sp *space, e *eventlog.Entry, o *opener, first int, all []opened) {
-	if first == 0 {
+func (r *Replica) foldOps(sp *space, e *eventlog.Entry, o *opener, from, to int) {
+	if from == 0 {
 		delete(r.voided, e)
 	}
+	var all []opened
+	if o.ahead != nil {
+		all = o.ahead[from:to]
+	} else {
+		r.scratch.opened = slices.Grow(r.scratch.opened, to-from)
+		all = r.scratch.opened[:to-from]
+		defer clear(all)
+		o.contents(r.cfg.Loop, from, all)
+	}
 	var judged *crdt.Content // A verdict goes by kind and predicate, which neighbours tend to share.
-	var counts bool
-	id := o.d.OpID(0)
+	id, counts := o.d.OpID(0), false
 	for i := range all {
 		c := &all[i].Content
-		id.Index = uint32(first + i)
-		if all[i].err != nil || o.isErased(first+i) { // It may have been opened before that was known.
+		if id.Index = uint32(from + i); all[i].err != nil {
 			sp.facts.Erase(id) // in case it could be read before
 			continue
 		}
@@ -240,7 +237,7 @@ func (r *Replica) settleSpace(sp *space) {
 			return
 		}
 		sp.facts.Link(o.d)
-		r.foldOps(sp, e, o, nil)
+		r.foldOps(sp, e, o, 0, len(o.d.Ops))
 	}
 	sp.backlog = nil
 	if sp.err = sp.facts.Refold(r.shelf().load); sp.err == nil {

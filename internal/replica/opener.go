@@ -29,6 +29,7 @@ type opener struct {
 	void     error // why the whole delta is
 	erased   []bool
 	scratch  []byte
+	ahead    []opened // what contents gave, if it has been called for the whole delta
 }
 
 // opened is what content returns.
@@ -91,13 +92,13 @@ func (o *opener) content(i int) (crdt.Content, error) {
 	return c, nil
 }
 
-// contents fills into with those of the delta's operations.
-func (o *opener) contents(loop parallel.Loop, into []opened) {
+// contents fills into with those of the operations from first on.
+func (o *opener) contents(loop parallel.Loop, first int, into []opened) {
 	loop.InParts(len(into), func(from, to int) {
 		own := *o
 		own.scratch = nil
 		for i := from; i < to; i++ {
-			into[i].Content, into[i].err = own.content(i)
+			into[i].Content, into[i].err = own.content(first + i)
 		}
 	})
 }

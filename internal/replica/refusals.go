@@ -45,10 +45,9 @@ func (r *Replica) noteRefusal(w *Write, err error) {
 	if !ok {
 		return
 	}
-	key := crdt.Slot{Subject: stale.Subject, Predicate: stale.Predicate}.CloneNames()
 	f := Refusal{
 		Time: r.cfg.Now().UTC(), Agent: r.policy.Name(w.By.Key()), Author: w.By.Key(), Namespace: w.Namespace,
-		Subject: key.Subject, Predicate: key.Predicate, Expected: stale.Expected, Observed: stale.Version, Outcome: "stale",
+		Subject: stale.Subject, Predicate: stale.Predicate, Expected: stale.Expected, Observed: stale.Version, Outcome: "stale",
 	}
 	if f.Expected == "" {
 		f.Outcome = "overruled"
