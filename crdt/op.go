@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"encoding/json"
 	"math"
+	"slices"
 	"strings"
 	"sync/atomic"
 	"time"
@@ -149,28 +150,31 @@ const sharedPlainBytes = 32 << 10
 
 // Prepare checks and normalises a batch. An error in a batch of several names
 // the operation as facts[i].
-func Prepare(ops []Op) ([]Intent, error) { return PrepareIn(nil, ops) }
+func Prepare(ops []Op) ([]Intent, error) { return PrepareIn(nil, ops, nil) }
 
-// PrepareIn is Prepare with the work shared out by loop.
-func PrepareIn(loop parallel.Loop, ops []Op) ([]Intent, error) {
+// PrepareIn is Prepare with the work shared out by loop. It uses the memory of spent,
+// which are intents that nothing needs any more.
+func PrepareIn(loop parallel.Loop, ops []Op, spent []Intent) ([]Intent, error) {
 	if len(ops) == 0 {
 		return nil, Invalid("facts", "is empty")
 	}
 	if err := CheckSize("facts", len(ops), limits.BatchOps, "operations"); err != nil {
 		return nil, err
 	}
-	intents := make([]Intent, len(ops))
+	intents := slices.Grow(spent[:0], len(ops))[:len(ops)]
 	var total atomic.Int64
 	err := loop.Try(len(ops), func(from, to int) error {
 		size := 0
 		for i := from; i < to; i++ {
-			size += plainBytes(ops[i].slot, ops[i].object)
+			if n := plainBytes(ops[i].slot, ops[i].object); n > cap(intents[i].Plaintext) {
+				size += n
+			}
 		}
 		room := make([]byte, min(size, sharedPlainBytes))
 		size = 0
 		for i := from; i < to; i++ {
 			in := &intents[i]
-			if n := plainBytes(ops[i].slot, ops[i].object); n <= len(room) {
+			if n := plainBytes(ops[i].slot, ops[i].object); cap(in.Plaintext) < n && n <= len(room) {
 				in.Plaintext, room = room[:0:n], room[n:]
 			}
 			if err := ops[i].prepare(in); err != nil {

@@ -120,7 +120,7 @@ func (a *Agent) commit(ctx context.Context, ns string, ops []crdt.Op) (_ []crdt.
 func (a *Agent) prepare(ns string, ops []crdt.Op) (w *replica.Write, err error) {
 	w = &replica.Write{By: a.actor}
 	if w.Namespace, err = crdt.Namespace(ns); err == nil {
-		w.Intents, err = crdt.PrepareIn(onEveryCore, ops)
+		w.Intents, err = crdt.PrepareIn(onEveryCore, ops, spent.take(len(ops)))
 	}
 	return w, err
 }

@@ -41,10 +41,12 @@ func (a *Agent) move(ctx context.Context, m *replica.Motion) error {
 	return change(ctx, a, func(p *Peer) error { return p.order(ctx, &quorum.Call{Motion: m}) })
 }
 
-// write makes a batch, through the voters if its namespace is theirs to order.
+// write makes a batch, through the voters if its namespace is theirs to order. After
+// it, the caller must not look into w.Intents.
 func (p *Peer) write(ctx context.Context, w *replica.Write) ([]crdt.Result, error) {
 	if p.replica.Consistency(w.Namespace) == acl.Eventual {
 		if p.commits.submit(w, nil, true); !errors.Is(w.Err, replica.ErrOrdered) {
+			spent.give(w.Intents) // Unlike the voters' loop, the queue keeps nothing.
 			return w.Results, w.Err
 		}
 	}

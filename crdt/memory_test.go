@@ -1,7 +1,9 @@
 package crdt
 
 import (
+	"reflect"
 	"runtime"
+	"strings"
 	"testing"
 	"unsafe"
 	"weak"
@@ -35,5 +37,25 @@ func TestAValueThatIsGoneIsLetGo(t *testing.T) {
 			}
 		}
 		runtime.KeepAlive(s)
+	}
+}
+
+func TestSpentIntentsLeaveNothingInTheNext(t *testing.T) {
+	batch := func(n, size int, opts ...Option) (ops []Op) {
+		for i := range n {
+			ops = append(ops, Write(Fact{Subject: "s", Predicate: "p", Object: strings.Repeat("x", 1+i*size%97)}, opts...))
+		}
+		return ops
+	}
+	var spent []Intent
+	for _, ops := range [][]Op{
+		append(batch(300, 7, IdempotencyKey("k"), IfVersion(None)), Add(Fact{Subject: "s", Predicate: "p", Object: "AKIA" + strings.Repeat("A", 16)})),
+		batch(200, 3), batch(301, 11), batch(900, 5),
+	} {
+		want, _ := Prepare(ops)
+		var err error
+		if spent, err = PrepareIn(nil, ops, spent); err != nil || !reflect.DeepEqual(spent, want) {
+			t.Fatalf("a batch of %d differs from a fresh one (%v)", len(ops), err)
+		}
 	}
 }
