@@ -3,13 +3,12 @@ package crdt_test
 import (
 	"encoding/json"
 	"testing"
+	"time"
 
 	"github.com/factmesh/factmesh/crdt"
 	"github.com/factmesh/factmesh/eventlog/delta"
 )
 
-// Whatever decodes must be fit to show: one claim that JSON refuses would spoil
-// every reply that lists it.
 func TestContentThatIsCutShortIsRefused(t *testing.T) {
 	in := prepared(t, crdt.Write(crdt.Fact{
 		Subject: "s", Predicate: "p", Object: "o", Provenance: crdt.Provenance{Source: "a"}, Vector: &crdt.Vector{Model: "m", Values: []float32{1, 2}},
@@ -21,6 +20,8 @@ func TestContentThatIsCutShortIsRefused(t *testing.T) {
 	}
 }
 
+// Whatever decodes must be fit to show: one claim that JSON refuses would spoil
+// every reply that lists it.
 func FuzzDecode(f *testing.F) {
 	f.Add(byte(delta.Correct), prepared(f, fullWrite).Plaintext)
 	f.Add(byte(delta.Delete), prepared(f, crdt.Delete("s", "p")).Plaintext)
@@ -35,6 +36,25 @@ func FuzzDecode(f *testing.F) {
 		c.Describe(&e)
 		if _, err := json.Marshal(e); err != nil || c.Subject == "" || c.Confidence > crdt.Certain {
 			t.Errorf("decoded %+v: %v", e, err)
+		}
+	})
+}
+
+// A write that no one could decode would be stored and never shown.
+func FuzzWhatIsPreparedDecodes(f *testing.F) {
+	f.Add(" s", "p", "o", []byte(`{"a":1}`), int64(1e9), 3600, 0.5, "m")
+	f.Add("s", "p", "o", []byte(nil), int64(253402300799), 7200, 1.0, "")
+	f.Fuzz(func(t *testing.T, subject, predicate, object string, metadata []byte, seconds int64, zone int, confidence float64, model string) {
+		fact := crdt.Fact{Subject: subject, Predicate: predicate, Object: object, Confidence: &confidence}
+		fact.Metadata, fact.ExpiresAt = metadata, time.Unix(seconds, 0).In(time.FixedZone("", zone))
+		if model != "" {
+			fact.Vector = &crdt.Vector{Model: model, Values: []float32{float32(confidence)}}
+		}
+		intents, _ := crdt.Prepare([]crdt.Op{crdt.Write(fact), crdt.Add(fact), crdt.Delete(subject, predicate)})
+		for _, in := range intents {
+			if c, err := crdt.Decode(in.Kind, in.Plaintext); err != nil || c.Slot != in.Slot || c.Object != in.Object {
+				t.Errorf("%+v was decoded as %+v: %v", in.Content, c, err)
+			}
 		}
 	})
 }

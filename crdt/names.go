@@ -15,7 +15,9 @@ import (
 
 // Normalize returns name in NFC without outer white space.
 func Normalize(name string) string {
-	name = strings.TrimSpace(name)
+	if trimmed := strings.TrimSpace(name); len(trimmed) < len(name) {
+		name = strings.Clone(trimmed) // No limit counts the white space, so none of it is kept.
+	}
 	for i := range len(name) {
 		if name[i] >= utf8.RuneSelf {
 			return norm.NFC.String(name)

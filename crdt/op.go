@@ -225,6 +225,7 @@ func (op *Op) prepare(in *Intent) error {
 	}
 	if terms := d.allTerms(); d.ifVersion != nil || terms != nil || d.rated != nil || !f.isZero() {
 		c.Extra = &Extra{Provenance: f.Provenance, Undoes: d.undoes, Overruled: d.overruled, Terms: terms, Rated: d.rated}
+		c.Extra.ObservedAt, c.Extra.ExpiresAt = f.ObservedAt.UTC(), f.ExpiresAt.UTC() // as Decode gives them
 		if d.ifVersion != nil {
 			if c.Extra.IfVersion = *d.ifVersion; !d.ifVersion.valid() {
 				return Invalid("if_version", "%.40q is not a version: pass one from a read or a write, or %q for an empty slot", *d.ifVersion, None)

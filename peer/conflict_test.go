@@ -3,7 +3,9 @@ package peer_test
 import (
 	"errors"
 	"fmt"
+	"reflect"
 	"testing"
+	"time"
 
 	"github.com/factmesh/factmesh/acl"
 	"github.com/factmesh/factmesh/crdt"
@@ -62,5 +64,17 @@ func TestRivalClaimsResolveAlikeWhateverTheTiming(t *testing.T) {
 				}
 			})
 		}
+	}
+}
+
+func TestADryRunGivesTimesAsAWriteDoes(t *testing.T) {
+	t.Parallel()
+	ctx, a := t.Context(), must(open(t, t.TempDir(), peer.Offline()).Agent(""))
+	f := fact("s", "p", "o")
+	f.ObservedAt = time.Date(2020, 1, 1, 9, 0, 0, 0, time.FixedZone("", 7200))
+	f.ExpiresAt = f.ObservedAt.AddDate(1000, 0, 0)
+	dry, wet := must(a.CheckConflict(ctx, "n", f)).Current.Provenance, must(a.Write(ctx, "n", f)).Current.Provenance
+	if !reflect.DeepEqual(dry, wet) {
+		t.Errorf("the dry run gave %+v, and the write %+v", dry, wet)
 	}
 }

@@ -12,13 +12,26 @@ var spent intentPool
 
 type intentPool struct{ sync.Pool }
 
-// pooledOps keeps lone writes from taking what a batch could use.
-const pooledOps = 128
+const (
+	// pooledOps keeps lone writes from taking what a batch could use.
+	pooledOps = 128
+	// pooledBytes bounds an intent's room, which would else be the most it ever needed.
+	pooledBytes = 1 << 10
+)
 
+// give keeps the intents' room, and nothing of the caller's.
 func (p *intentPool) give(intents []crdt.Intent) {
-	if len(intents) >= pooledOps {
-		p.Put(new(intents))
+	if len(intents) < pooledOps {
+		return
 	}
+	for i := range intents {
+		room := intents[i].Plaintext[:0]
+		if cap(room) > pooledBytes {
+			room = nil
+		}
+		intents[i] = crdt.Intent{Plaintext: room}
+	}
+	p.Put(new(intents))
 }
 
 func (p *intentPool) take(ops int) []crdt.Intent {

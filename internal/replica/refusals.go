@@ -3,6 +3,7 @@ package replica
 import (
 	"errors"
 	"slices"
+	"strings"
 	"sync"
 	"time"
 
@@ -45,15 +46,16 @@ func (r *Replica) noteRefusal(w *Write, err error) {
 	if !ok {
 		return
 	}
-	f := Refusal{
-		Time: r.cfg.Now().UTC(), Agent: r.policy.Name(w.By.Key()), Author: w.By.Key(), Namespace: w.Namespace,
-		Subject: stale.Subject, Predicate: stale.Predicate, Expected: stale.Expected, Observed: stale.Version, Outcome: "stale",
+	f := Refusal{ // The text is copied, since the caller may have cut it from something long.
+		Time: r.cfg.Now().UTC(), Agent: r.policy.Name(w.By.Key()), Author: w.By.Key(), Namespace: strings.Clone(w.Namespace),
+		Subject: strings.Clone(stale.Subject), Predicate: strings.Clone(stale.Predicate),
+		Expected: crdt.Version(strings.Clone(string(stale.Expected))), Observed: stale.Version, Outcome: "stale",
 	}
 	if f.Expected == "" {
 		f.Outcome = "overruled"
 	}
 	if i := slices.IndexFunc(w.Intents, func(in crdt.Intent) bool { return in.Slot == f.slot() && in.Expected() == f.Expected }); i >= 0 {
-		f.IdempotencyKey = w.Intents[i].IdempotencyKey
+		f.IdempotencyKey = strings.Clone(w.Intents[i].IdempotencyKey)
 	}
 	r.refusals.edit(func(list []Refusal) []Refusal {
 		if f.Number = 1; len(list) > 0 {
