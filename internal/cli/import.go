@@ -163,8 +163,11 @@ func (im *importer) pass(ctx context.Context, doing string, dryRun bool) (count 
 	}()
 
 	parts, bytes, told := map[string]*importPart{}, 0, time.Now()
+	sizes := map[string]int{} // of the parts sent last, which the next are likely to match
 	flush := func() {
+		clear(sizes)
 		for _, ns := range slices.Sorted(maps.Keys(parts)) {
+			sizes[ns] = len(parts[ns].Facts)
 			ready <- parts[ns]
 		}
 		parts, bytes = map[string]*importPart{}, 0
@@ -172,7 +175,7 @@ func (im *importer) pass(ctx context.Context, doing string, dryRun bool) (count 
 	err = im.file.Read(func(r factfile.Record) error {
 		ns := cmp.Or(im.namespace, r.Namespace, defaultNamespace)
 		if parts[ns] == nil {
-			parts[ns] = &importPart{ImportRequest: httpapi.ImportRequest{Namespace: ns, DryRun: dryRun}}
+			parts[ns] = &importPart{ImportRequest: httpapi.ImportRequest{Namespace: ns, DryRun: dryRun, Facts: make([]httpapi.Operation, 0, sizes[ns])}}
 		}
 		part := parts[ns]
 		part.lines, part.Facts = append(part.lines, r.Line), append(part.Facts, httpapi.Operation{

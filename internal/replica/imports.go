@@ -41,7 +41,8 @@ func (r *Replica) Sift(w *Write) (*Write, error) {
 		crdt.Slot
 		added string
 	}
-	news, later := &Write{By: w.By, Namespace: w.Namespace}, make(map[place]bool, len(w.Intents))
+	news := &Write{By: w.By, Namespace: w.Namespace, Intents: make([]crdt.Intent, 0, len(w.Intents))}
+	later := make(map[place]bool, len(w.Intents))
 	for i, in := range slices.Backward(w.Intents) {
 		at := place{Slot: in.Slot}
 		if in.Kind == delta.Add {
