@@ -2,11 +2,10 @@ package factfile
 
 import (
 	"bytes"
+	"encoding/json/jsontext"
 	"errors"
 	"io"
 	"slices"
-
-	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/factmesh/factmesh/crdt"
 	"github.com/factmesh/factmesh/internal/memgraph"

@@ -3,6 +3,9 @@ package httpapi
 import (
 	"bytes"
 	"cmp"
+	jsonv1 "encoding/json"
+	"encoding/json/jsontext"
+	"encoding/json/v2"
 	"errors"
 	"fmt"
 	"io"
@@ -12,10 +15,6 @@ import (
 	"strconv"
 	"strings"
 	"time"
-
-	"github.com/go-json-experiment/json"
-	"github.com/go-json-experiment/json/jsontext"
-	jsonv1 "github.com/go-json-experiment/json/v1"
 
 	"github.com/factmesh/factmesh/crdt"
 	"github.com/factmesh/factmesh/internal/limits"
