@@ -21,14 +21,14 @@ const maxChain = 3
 // admin's, and is the whole log so far.
 func Found(founder *Identity, admin, seat delta.Author, name string, now hlc.Timestamp) (delta.ID, Credential, error) {
 	genesis, err := founder.Sign(delta.Header{Stamp: now},
-		[]delta.Op{Grant{Access: Access{Right: Founder}, Key: founder.Key(), Name: "founder"}.Op(), Seat{Key: seat}.Op()})
+		[]delta.Op{Grant{Right: Founder, Key: founder.Key(), Name: "founder"}.Op(), Seat{Key: seat}.Op()})
 	if err != nil {
 		return delta.ID{}, nil, err
 	}
 	g := genesis.Delta()
 	appointment, err := founder.Sign(
 		delta.Header{Network: g.ID, Grant: g.OpID(0), Parents: []delta.ID{g.ID}, Stamp: now.Next()},
-		[]delta.Op{Grant{Access: Access{Right: Admin, Pattern: "*"}, Key: admin, Name: name}.Op()})
+		[]delta.Op{Grant{Right: Admin, Pattern: "*", Key: admin, Name: name}.Op()})
 	if err != nil {
 		return delta.ID{}, nil, err
 	}

@@ -186,7 +186,7 @@ func TestAdminsBytes(t *testing.T) {
 		}
 		return op.Content
 	}
-	grant := acl.Grant{Access: acl.Access{Right: acl.Read, Pattern: "n", Role: "r"}, Key: admin, Name: "a"}
+	grant := acl.Grant{Right: acl.Read, Pattern: "n", Role: "r", Key: admin, Name: "a"}
 	sameBytes(t, "a grant by role", grant.Op().Content, unhex("a5 01 64", hexOf("read"), "02 616e 03 5820", admin.String(), "04 6161 05 6172"))
 	sameBytes(t, "a role", content(l.policy.RoleOp("r", []acl.Access{{Right: acl.Read, Pattern: "n"}}, at)),
 		unhex("a3 01 6172 02 81 a2 01 64", hexOf("read"), "02 616e", order))
@@ -202,7 +202,7 @@ func TestAdminsBytes(t *testing.T) {
 		unhex("a3 01 6170 02 a1 01 a2 01 6a", hexOf("confidence"), "02 1a 3b9aca00", order))
 
 	tag := bytes.Repeat([]byte{9}, delta.TagSize)
-	d := &delta.Delta{Header: delta.Header{Author: admin, Namespace: "n"}, ID: delta.ID{1}, Ops: []delta.Op{{}, {Tag: tag}, {}, {}}}
+	d := &delta.Delta{Author: admin, Namespace: "n", ID: delta.ID{1}, Ops: []delta.Op{{}, {Tag: tag}, {}, {}}}
 	var erasure acl.Erasure
 	for _, i := range []int{0, 1, 3} {
 		erasure.Add(d, i)
@@ -223,7 +223,7 @@ func TestAdminsBytes(t *testing.T) {
 
 func TestANoticeIsTheChainToTheBan(t *testing.T) {
 	l, agent := newFixedLog(t), fixedIdentity(3).Key()
-	l.enact(l.admin, "", acl.Grant{Access: acl.Access{Right: acl.Member}, Key: agent, Name: "a"}.Op())
+	l.enact(l.admin, "", acl.Grant{Right: acl.Member, Key: agent, Name: "a"}.Op())
 	l.enact(l.admin, "", acl.BanOp(agent))
 	genesis, appointment, ban := l.deltas[0], l.deltas[1], l.deltas[3]
 	if got := l.policy.NoticeChain(agent); !slices.Equal(got, []delta.ID{genesis.ID, appointment.ID, ban.ID}) {

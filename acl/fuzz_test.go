@@ -30,7 +30,7 @@ func FuzzTicket(f *testing.F) {
 }
 
 func grantTo(id *acl.Identity, name string, right acl.Right) delta.Op {
-	return acl.Grant{Access: acl.Access{Right: right, Pattern: "n/*"}, Key: id.Key(), Name: name}.Op()
+	return acl.Grant{Right: right, Pattern: "n/*", Key: id.Key(), Name: name}.Op()
 }
 
 // FuzzCredential shows three deltas to a peer that holds none.

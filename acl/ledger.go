@@ -110,7 +110,7 @@ func newLedger() ledger {
 }
 
 func newDecided() decided {
-	return decided{committed: map[delta.ID]*Step{}, declared: map[string]declared{}, leases: leases{queues: map[string][]*Lease{}}}
+	return decided{committed: map[delta.ID]*Step{}, declared: map[string]declared{}, queues: map[string][]*Lease{}}
 }
 
 // Routine reports whether a policy delta is a commit or about a lease, and so
@@ -124,7 +124,7 @@ func (p *Policy) order(d *delta.Delta, a *act, content any, doubt *Doubt, concur
 	l := &p.ledger
 	seat := func(s Seat) Seat {
 		s.Grant = a.id
-		p.grants[a.id] = &grant{Grant: Grant{Access: Access{Right: vote}, Key: s.Key}, act: act{id: a.id}, holder: new(member)}
+		p.grants[a.id] = &grant{Right: vote, Key: s.Key, id: a.id, holder: new(member)}
 		return s
 	}
 	var step *Step
@@ -164,7 +164,7 @@ func (p *Policy) order(d *delta.Delta, a *act, content any, doubt *Doubt, concur
 }
 
 func (l *ledger) install(d *delta.Delta, a *act, first Seat) *Step {
-	s := &Step{Commit: Commit{Term: 1, Index: 1}, ID: d.ID, Seq: 1, Stamp: d.Stamp, By: &first, Voters: []Seat{first}, group: l.first}
+	s := &Step{Term: 1, Index: 1, ID: d.ID, Seq: 1, Stamp: d.Stamp, By: &first, Voters: []Seat{first}, group: l.first}
 	links := d.Ops[0].Links
 	switch {
 	case d.Grant == l.opener.Grant && len(links) == 0:

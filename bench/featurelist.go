@@ -54,7 +54,7 @@ func (s *store) features(ctx context.Context) (list []feature) {
 		feature{name: "search everything", lib: func(try string) error { return failure(a.Search(ctx, peer.SearchQuery{Text: "links node4" + try})) },
 			http: "/api/search?q=links+node4#", cli: "search links_node4#"},
 		feature{name: "graph, depth 2", lib: func(try string) error {
-			return failure(a.Neighbours(ctx, "node4"+try, peer.Walk{Scope: peer.Scope{Depth: 2}}))
+			return failure(a.Neighbours(ctx, "node4"+try, peer.Walk{Depth: 2}))
 		}, http: "/api/graph/neighbours?depth=2&node=node4#", cli: "graph node4# --depth 2"},
 		feature{name: "recall", lib: func(try string) error {
 			return failure(s.bank.Retrieve(ctx, a, memory.Query{Text: "invoice team " + try}))

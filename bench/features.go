@@ -128,7 +128,7 @@ func (s *store) fill(ctx context.Context, n int) (err error) {
 	}
 	for i := 0; i < n && err == nil; i++ {
 		do(agents[i].Write(ctx, "poll", crdt.Fact{Subject: "s", Predicate: "p", Object: fmt.Sprint("answer ", i%7), Confidence: new(float64(i%10) / 10)}))
-		do(agents[i].Write(ctx, "register", crdt.Fact{Subject: fmt.Sprint("decision ", i), Predicate: "p", Object: "yes", Provenance: crdt.Provenance{Source: "minutes"}}))
+		do(agents[i].Write(ctx, "register", crdt.Fact{Subject: fmt.Sprint("decision ", i), Predicate: "p", Object: "yes", Source: "minutes"}))
 		do(agents[i].Write(ctx, fmt.Sprint("own/", i), crdt.Fact{Subject: "s", Predicate: "p", Object: "o"}))
 		var ops, hot []crdt.Op
 		for j := 100 * i; j < 100*(i+1); j++ {

@@ -69,7 +69,7 @@ func (g *grown) fill(ctx context.Context, batched, singles []fact) error {
 	size := int64(0)
 	var err error
 	step := func(facts int, work func(*trial) error) (overhead float64) {
-		t := &trial{shape: shape{peers: 1, writers: 1, batch: 1000}}
+		t := &trial{peers: 1, writers: 1, batch: 1000}
 		if err == nil {
 			t.cluster, err = reopen(ctx, g.dir)
 		}

@@ -125,7 +125,7 @@ func (t *timer) facts(ctx context.Context, agent *peer.Agent, n int) error {
 		t.time("search, 1 to 6 words", search(func() string { return text.sentence(1 + text.IntN(6)) })),
 		t.time("search, words in a fifth and in all", search(func() string { return "project budget" })),
 		t.time("neighbours, depth 2", func() (int, error) {
-			g, err := agent.Neighbours(ctx, anyNode(), peer.Walk{Scope: peer.Scope{Depth: 2}})
+			g, err := agent.Neighbours(ctx, anyNode(), peer.Walk{Depth: 2})
 			return len(g.Facts), err
 		}),
 		t.time("knowledge, depth 2", func() (int, error) {

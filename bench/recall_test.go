@@ -20,7 +20,7 @@ func TestEvaluations(t *testing.T) {
 		"qa": [{"question": "Who plays oboe?", "evidence": ["D1:1"], "category": 4}, {"question": "Zebras?", "evidence": ["D1:1"], "category": 1},
 		{"question": "Oboe?", "evidence": ["D1:1"], "category": 5}]}]`)
 	answers, truth := "q,w,a\n", "q,t\n"
-	for _, q := range strings.Split("abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMN", "") {
+	for q := range strings.SplitSeq("abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMN", "") {
 		answers, truth = answers+q+",good,yes\n"+q+",bad,no\n"+q+",worse,no\n", truth+q+",yes\n"
 	}
 	for want, args := range map[string][]string{

@@ -87,7 +87,7 @@ func (c *clerk) open(id ID, states ...State) (*docket, *record, error) {
 }
 
 func (d *docket) about(r *record, kind delta.Kind, reason string, opts ...Option) Op {
-	op := newOp(kind, Fact{Subject: d.slot.Subject, Predicate: d.slot.Predicate, Provenance: Provenance{Reason: reason}}, opts)
+	op := newOp(kind, Fact{Subject: d.slot.Subject, Predicate: d.slot.Predicate, Reason: reason}, opts)
 	op.edit().terms = &Terms{Record: r.id()}
 	return op
 }
@@ -158,7 +158,7 @@ func (s *Store) Report(r Report) []Op {
 	if known.closing != nil || repeats && !r.Close {
 		return nil
 	}
-	return []Op{newOp(r.Kind(), Fact{Subject: slot.Subject, Predicate: slot.Predicate, Object: r.Revision, Provenance: Provenance{Reason: r.Reason}}, nil)}
+	return []Op{newOp(r.Kind(), Fact{Subject: slot.Subject, Predicate: slot.Predicate, Object: r.Revision, Reason: r.Reason}, nil)}
 }
 
 // Affected returns, in the order of their slots, the records that name what r is

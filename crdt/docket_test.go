@@ -25,7 +25,7 @@ func (f *forger) view() View {
 func (f *forger) fold(author byte, kind delta.Kind, subject, object string, x Extra) ID {
 	f.count++
 	c := Content{Kind: kind, Slot: Slot{subject, "is"}, Object: object, Extra: &x}
-	d := &delta.Delta{Header: delta.Header{Author: delta.Author{author}}, Ops: []delta.Op{{Kind: kind, Links: f.Tips(c.Slot)}}}
+	d := &delta.Delta{Author: delta.Author{author}, Ops: []delta.Op{{Kind: kind, Links: f.Tips(c.Slot)}}}
 	binary.BigEndian.PutUint64(d.ID[:], f.count)
 	f.Link(d)
 	f.Fold(d.OpID(0), &c, true)
@@ -36,7 +36,7 @@ func (f *forger) fold(author byte, kind delta.Kind, subject, object string, x Ex
 }
 
 func (f *forger) propose(subject string, derivedFrom ...ID) ID {
-	return f.fold(1, delta.Propose, subject, fmt.Sprint("text ", f.count), Extra{Provenance: Provenance{Source: "s", DerivedFrom: derivedFrom}})
+	return f.fold(1, delta.Propose, subject, fmt.Sprint("text ", f.count), Extra{Source: "s", DerivedFrom: derivedFrom})
 }
 
 func (f *forger) name(author byte, kind delta.Kind, subject string, id ID) ID {
@@ -60,7 +60,7 @@ func TestEveryPeerHoldsApprovalsToTheRules(t *testing.T) {
 	f.name(1, delta.Rescind, "kept", kept)
 	f.name(1, delta.Approve, "kept", f.name(3, delta.Rescind, "kept", f.propose("kept")))
 	var states []State
-	for row := range f.Rows(f.view(), Filter{Slot: Slot{Subject: "kept"}, States: RecordStates()}) {
+	for row := range f.Rows(f.view(), Filter{Subject: "kept", States: RecordStates()}) {
 		states = append(states, row.Record.State)
 	}
 	if fmt.Sprint(states) != "[validated proposed]" {

@@ -68,7 +68,7 @@ func slotOf(subject string) crdt.Slot { return crdt.Slot{Subject: subject, Predi
 
 func (o op) content() crdt.Content {
 	c := crdt.Content{Kind: o.kind, Slot: slotOf(o.subject), Object: o.object, Confidence: crdt.Confidence(o.tenths * 1e8)}
-	c.Extra = &crdt.Extra{Provenance: crdt.Provenance{Source: o.source}, Undoes: o.undoes}
+	c.Extra = &crdt.Extra{Source: o.source, Undoes: o.undoes}
 	if o.expires != 0 {
 		c.Extra.ExpiresAt = time.Unix(o.expires, 0)
 	}
@@ -138,7 +138,7 @@ func (d *driver) refold() {
 }
 
 func (d *driver) arrive(e event) {
-	signed := &delta.Delta{ID: e.id, Header: delta.Header{Namespace: "ns", Author: delta.Author{e.author}, Stamp: hlc.Timestamp{Wall: e.stamp * 1e6}}}
+	signed := &delta.Delta{ID: e.id, Namespace: "ns", Author: delta.Author{e.author}, Stamp: hlc.Timestamp{Wall: e.stamp * 1e6}}
 	for i, o := range e.ops {
 		signed.Ops = append(signed.Ops, delta.Op{Kind: o.kind, Tag: o.tag(), Links: o.links})
 		if d.ops[signed.OpID(i)] == nil {

@@ -14,7 +14,7 @@ func ExampleStore() {
 	write := func(author byte, object string, confidence float64) {
 		fact := crdt.Fact{Subject: "Project_Alpha", Predicate: "has_budget", Object: object, Confidence: &confidence}
 		intents, _ := crdt.Prepare([]crdt.Op{crdt.Write(fact)})
-		d := &delta.Delta{ID: delta.ID{author}, Header: delta.Header{Author: delta.Author{author}}, Ops: []delta.Op{{Kind: delta.Write}}}
+		d := &delta.Delta{ID: delta.ID{author}, Author: delta.Author{author}, Ops: []delta.Op{{Kind: delta.Write}}}
 		store.Link(d)
 		store.Fold(d.OpID(0), &intents[0].Content, true)
 	}

@@ -164,10 +164,10 @@ func (r Ref) Slot() (_ Slot, ok bool) {
 
 // Row returns how the claim would read alone, less what its delta would add.
 func (c *Content) Row() Row {
-	return Row{Claim: Claim{
+	return Row{
 		Subject: c.Subject, Predicate: c.Predicate, Object: c.Object,
 		Confidence: c.Confidence.Float(), Provenance: c.Extra.provenance(),
-	}}
+	}
 }
 
 // Size returns about how many bytes the row's values take.

@@ -11,7 +11,7 @@ import (
 
 func TestContentThatIsCutShortIsRefused(t *testing.T) {
 	in := prepared(t, crdt.Write(crdt.Fact{
-		Subject: "s", Predicate: "p", Object: "o", Provenance: crdt.Provenance{Source: "a"}, Vector: &crdt.Vector{Model: "m", Values: []float32{1, 2}},
+		Subject: "s", Predicate: "p", Object: "o", Source: "a", Vector: &crdt.Vector{Model: "m", Values: []float32{1, 2}},
 	}))
 	for n := range len(in.Plaintext) {
 		if _, err := crdt.Decode(delta.Write, in.Plaintext[:n]); (err == nil) != (n == len(in.Asked())) {

@@ -92,10 +92,11 @@ func TestNamesAreNormalisedAndValuesAreNot(t *testing.T) {
 	}
 }
 
-var fullWrite = crdt.Write(crdt.Fact{Subject: "s", Predicate: "p", Object: "o", Confidence: new(0.9), Provenance: crdt.Provenance{
+var fullWrite = crdt.Write(crdt.Fact{
+	Subject: "s", Predicate: "p", Object: "o", Confidence: new(0.9),
 	Kind: "k", Source: "s", Revision: "r", ObservedAt: time.Unix(0, 1).UTC(), Task: "t", Reason: "w",
 	ExpiresAt: time.Unix(0, 0).UTC(), DerivedFrom: []crdt.ID{{Delta: delta.ID{0xdd}, Index: 3}}, Metadata: []byte("{}"),
-}}, crdt.IfVersion(crdt.None))
+}, crdt.IfVersion(crdt.None))
 
 // Stored content and idempotency tags depend on these bytes.
 func TestContentBytes(t *testing.T) {

@@ -46,8 +46,8 @@ func TestACredentialIsFoundWhereverItStands(t *testing.T) {
 	for i, secret := range credentials() {
 		quoted, _ := json.Marshal(map[string]string{"env": "first\n" + secret})
 		facts := []Fact{
-			{Subject: "s", Predicate: "p", Object: "o", Provenance: Provenance{Metadata: quoted}},
-			{Subject: "s", Predicate: "p", Object: "o", Provenance: Provenance{Source: "https://example.com/?q=a%20" + secret + "&b"}},
+			{Subject: "s", Predicate: "p", Object: "o", Metadata: quoted},
+			{Subject: "s", Predicate: "p", Object: "o", Source: "https://example.com/?q=a%20" + secret + "&b"},
 			{Subject: secret, Predicate: "p", Object: "o"},
 		}
 		for offset := range 45 { // The search skips ahead, so every alignment matters.

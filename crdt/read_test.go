@@ -105,9 +105,9 @@ func TestPaging(t *testing.T) {
 		rows   int
 	}{
 		{crdt.Filter{}, 18},
-		{crdt.Filter{Slot: crdt.Slot{Subject: "t"}}, 6},
-		{crdt.Filter{Slot: crdt.Slot{Predicate: "p"}}, 18},
-		{crdt.Filter{Slot: crdt.Slot{Predicate: "q"}}, 0},
+		{crdt.Filter{Subject: "t"}, 6},
+		{crdt.Filter{Predicate: "p"}, 18},
+		{crdt.Filter{Predicate: "q"}, 0},
 		{crdt.Filter{Slot: slotOf("t")}, 6},
 		{crdt.Filter{Match: func(_, _, object string) bool { return len(object) == 1 }}, 9},
 	} {

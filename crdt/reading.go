@@ -26,7 +26,7 @@ func CheckReason(reason string) error {
 	if err := CheckText("reason", reason, limits.TermBytes); err != nil {
 		return err
 	}
-	return (&Content{Extra: &Extra{Provenance: Provenance{Reason: reason}}}).leak()
+	return (&Content{Extra: &Extra{Reason: reason}}).leak()
 }
 
 // Ops returns the operations that put r in the log.

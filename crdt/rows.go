@@ -109,7 +109,7 @@ func (s *Store) firstRows(v View, f Filter) iter.Seq[Row] {
 	return func(yield func(Row) bool) {
 		for rest, found := f, true; found; {
 			// No subject lies between this one and the last.
-			rest.After, found = Position{Slot: Slot{Subject: rest.After.Subject + "\x00"}}, false
+			rest.After, found = Position{Subject: rest.After.Subject + "\x00"}, false
 			for row := range s.Rows(v, rest) {
 				rest.After.Subject, found = row.Subject, yield(row)
 				break

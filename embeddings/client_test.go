@@ -8,6 +8,7 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"os"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -41,8 +42,8 @@ func TestEmbedKeepsTheOrderAcrossRequests(t *testing.T) {
 				t.Errorf("%v: %+v (%v)", r.URL, in, err)
 			}
 			var backward []string
-			for i := len(in.Input) - 1; i >= 0; i-- {
-				backward = append(backward, fmt.Sprintf(`{"index":%d,"embedding":[%s]}`, i, in.Input[i]))
+			for i, v := range slices.Backward(in.Input) {
+				backward = append(backward, fmt.Sprintf(`{"index":%d,"embedding":[%s]}`, i, v))
 			}
 			fmt.Fprintf(w, `{"data":[%s]}`, strings.Join(backward, ","))
 		})

@@ -89,10 +89,8 @@ func (m *Memory) fact() crdt.Fact {
 	metadata, _ := json.Marshal(envelope{m.Importance, m.StoredAt.UnixMicro(), m.Repeats, m.Associations, m.Metadata})
 	return crdt.Fact{
 		Subject: m.ID, Predicate: m.predicate(), Object: m.Content, Vector: m.vector,
-		Provenance: crdt.Provenance{
-			Kind: m.Type, Source: m.Source, ObservedAt: m.OccurredAt, Conversation: m.Conversation,
-			DerivedFrom: m.DerivedFrom, Metadata: metadata,
-		},
+		Kind: m.Type, Source: m.Source, ObservedAt: m.OccurredAt, Conversation: m.Conversation,
+		DerivedFrom: m.DerivedFrom, Metadata: metadata,
 	}
 }
 

@@ -180,7 +180,7 @@ func restate(ctx context.Context, a *peer.Agent, ns string, patterns []Pattern) 
 	for _, p := range changed {
 		ops = append(ops, crdt.Add(crdt.Fact{
 			Subject: p.Subject, Predicate: PatternPredicate, Object: p.Object, Confidence: &p.Confidence,
-			Provenance: crdt.Provenance{Source: patternSource, DerivedFrom: p.claims()},
+			Source: patternSource, DerivedFrom: p.claims(),
 		}))
 	}
 	if len(ops) > 0 {

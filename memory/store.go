@@ -146,7 +146,7 @@ func (n *Note) memory(id string, now time.Time) (m Memory, err error) {
 	err = cmp.Or(
 		crdt.CheckText("content", strings.TrimSpace(n.Content), limits.ObjectBytes), crdt.CheckLabel("memory_type", m.Type),
 		crdt.CheckSize("associations", len(n.Associations), limits.Associations, "items"),
-		valid(crdt.Fact{Subject: m.ID, Predicate: m.predicate(), Object: "-", Provenance: crdt.Provenance{Metadata: m.Metadata}}),
+		valid(crdt.Fact{Subject: m.ID, Predicate: m.predicate(), Object: "-", Metadata: m.Metadata}),
 	)
 	for _, word := range n.Associations {
 		m.Associations = append(m.Associations, crdt.Normalize(word))

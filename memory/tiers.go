@@ -54,7 +54,7 @@ func (b *Bank) Holding(ctx context.Context, a *peer.Agent, t Tier) (held []Memor
 		return nil, crdt.Invalid("tier", "is %.40q, and must be %s or %s", t, Working, ShortTerm)
 	}
 	// The graph's index finds them without going through the long-term ones.
-	found, err := a.Match(ctx, peer.Pattern{Predicate: shortPredicate, Stated: true, Scope: peer.Scope{Namespace: a.Home(), Limit: limits.GraphEdges}})
+	found, err := a.Match(ctx, peer.Pattern{Predicate: shortPredicate, Stated: true, Namespace: a.Home(), Limit: limits.GraphEdges})
 	if err != nil {
 		return nil, err
 	}

@@ -54,8 +54,8 @@ func TestInference(t *testing.T) {
 	if e := g.Facts[2]; g.Facts[0].Support != 2 || e.Support != 1 || len(e.Path) != 3 || math.Abs(e.Confidence-0.72) > 1e-9 {
 		t.Errorf("%+v", g.Facts)
 	}
-	hasEdges(t, match(peer.Pattern{Subject: "Paris", Scope: peer.Scope{Depth: 2, Threshold: 0.72}}), "Paris in France", "[Paris in Europe]")
-	hasEdges(t, match(peer.Pattern{Subject: "Paris", Scope: peer.Scope{Threshold: 0.73}}), "Paris in France")
+	hasEdges(t, match(peer.Pattern{Subject: "Paris", Depth: 2, Threshold: 0.72}), "Paris in France", "[Paris in Europe]")
+	hasEdges(t, match(peer.Pattern{Subject: "Paris", Threshold: 0.73}), "Paris in France")
 	hasEdges(t, match(peer.Pattern{Subject: "Paris", Stated: true}), "Paris in France")
 	hasEdges(t, match(peer.Pattern{Subject: "Earth", Object: "Paris"}), "[Earth holds Paris]")
 	hasEdges(t, match(peer.Pattern{Predicate: "borders"}), "France borders Spain", "[Spain borders France]")
@@ -94,7 +94,7 @@ func TestInferenceAgreesWithFloyd(t *testing.T) {
 		}
 		maps.Copy(want, stated)
 		got := map[[2]int]float64{}
-		for _, e := range must(a.Match(t.Context(), peer.Pattern{Scope: peer.Scope{Namespace: ns}})).Facts {
+		for _, e := range must(a.Match(t.Context(), peer.Pattern{Namespace: ns})).Facts {
 			got[[2]int{int(e.Subject[0] - '0'), int(e.Object[0] - '0')}] = e.Confidence
 		}
 		if !maps.EqualFunc(got, want, func(x, y float64) bool { return math.Abs(x-y) < 1e-9 }) {
@@ -110,10 +110,10 @@ func TestWalks(t *testing.T) {
 	state(t, a, "secret", "Alice knows Bob")
 	b := must(p.Register(ctx, "b", acl.Permissions{Read: []string{"open"}}))
 	hasEdges(t, must(b.Neighbours(ctx, " API ", peer.Walk{})), "API needs Postgres", "Alice works_on API")
-	hasEdges(t, must(b.Neighbours(ctx, "API", peer.Walk{Directed: true, Scope: peer.Scope{Depth: 5}})), "API needs Postgres")
+	hasEdges(t, must(b.Neighbours(ctx, "API", peer.Walk{Directed: true, Depth: 5})), "API needs Postgres")
 	hasEdges(t, must(a.Path(ctx, "Alice", "Bob", peer.Walk{})), "Alice knows Bob")
 	hasEdges(t, must(b.Path(ctx, "Alice", "Bob", peer.Walk{})), "Alice works_on API", "API needs Postgres", "Bob runs Postgres")
-	for _, w := range []peer.Walk{{Directed: true}, {Scope: peer.Scope{Depth: 2}}, {Scope: peer.Scope{Threshold: 0.5}}, {Predicate: "runs"}} {
+	for _, w := range []peer.Walk{{Directed: true}, {Depth: 2}, {Threshold: 0.5}, {Predicate: "runs"}} {
 		hasEdges(t, must(b.Path(ctx, "Alice", "Bob", w)))
 	}
 	g := must(b.Knowledge(ctx, "what does alice work on", peer.Scope{}))
@@ -146,11 +146,11 @@ func TestHubsAndLongChainsStayWithinBounds(t *testing.T) {
 	}
 	state(t, a, "g", lines...)
 	check(a.SetRules(ctx, "g", "before", acl.Rules{Transitive: new(true)}))
-	if g := must(a.Neighbours(ctx, "n0", peer.Walk{Scope: peer.Scope{Depth: 2, Limit: 50}})); len(g.Facts) != 50 || !g.Truncated {
+	if g := must(a.Neighbours(ctx, "n0", peer.Walk{Depth: 2, Limit: 50})); len(g.Facts) != 50 || !g.Truncated {
 		t.Errorf("%d facts, truncated %v", len(g.Facts), g.Truncated)
 	}
 	hasEdges(t, must(a.Path(ctx, "n0", "n1500", peer.Walk{})), "n0 in hub", "n1500 in hub")
-	g := must(a.Match(ctx, peer.Pattern{Predicate: "before", Scope: peer.Scope{Limit: 10_000}}))
+	g := must(a.Match(ctx, peer.Pattern{Predicate: "before", Limit: 10_000}))
 	if last := g.Facts[len(g.Facts)-1]; !g.Truncated || !last.Inferred || !strings.HasPrefix(last.Object, "n") {
 		t.Errorf("%d facts, truncated %v", len(g.Facts), g.Truncated)
 	}

@@ -91,7 +91,7 @@ func (k *keys) findToken(id string) (*heldToken, *hostedAgent) {
 	if h == nil {
 		return nil, nil
 	}
-	return &heldToken{id: id, local: true, tokenRecord: tokenRecord{Key: h.Key.Key()}}, h
+	return &heldToken{id: id, local: true, Key: h.Key.Key()}, h
 }
 
 // Authenticate returns the agent that a token acts as, with its restrictions.

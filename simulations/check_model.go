@@ -63,10 +63,10 @@ func (r *run) compare(peer int, a address, rows []crdt.Row, modelled []model.Row
 	for _, m := range modelled {
 		row := crdt.Row{Dispute: "disputed"}
 		if m.Op != nil {
-			row = crdt.Row{Claim: crdt.Claim{ID: m.ID, Object: m.Object}}
+			row = crdt.Row{ID: m.ID, Object: m.Object}
 		}
 		for _, c := range m.Rivals {
-			row.Rivals = append(row.Rivals, crdt.Rival{Claim: crdt.Claim{ID: c.ID, Object: c.Object}})
+			row.Rivals = append(row.Rivals, crdt.Rival{ID: c.ID, Object: c.Object})
 		}
 		for _, c := range m.Agreeing {
 			row.Agreeing = append(row.Agreeing, crdt.Claim{ID: c.ID, Object: c.Object})

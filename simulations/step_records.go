@@ -57,7 +57,7 @@ type Propose struct {
 }
 
 func (s Propose) fact() crdt.Fact {
-	return crdt.Fact{Subject: s.Subject, Predicate: s.Predicate, Object: s.Object, Provenance: crdt.Provenance{Source: s.Source, Revision: s.Revision, Task: s.Task}}
+	return crdt.Fact{Subject: s.Subject, Predicate: s.Predicate, Object: s.Object, Source: s.Source, Revision: s.Revision, Task: s.Task}
 }
 
 func (s Propose) check(c *cast) error {

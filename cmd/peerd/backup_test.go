@@ -97,7 +97,7 @@ func TestDamageIsReportedAndRepairedFromAPeer(t *testing.T) {
 	a := newNode(t).start()
 	b := a.invite("b")
 	var want []string
-	for _, subject := range strings.Split("abcdefghijklmnopqrst", "") {
+	for subject := range strings.SplitSeq("abcdefghijklmnopqrst", "") {
 		if err := writeBatch(b, "facts", []triple{{subject, "p", "o"}}); err != nil {
 			t.Fatal(err)
 		}

@@ -60,8 +60,7 @@ func run(ctx context.Context) error {
 func (t team) work(ctx context.Context) error {
 	limit := crdt.Fact{
 		Subject: "api", Predicate: "rate_limit", Object: "100 a minute",
-		Provenance: crdt.Provenance{Kind: crdt.Decision, Source: "docs/limits.md", Revision: "v7"},
-		Upkeep:     crdt.Upkeep{Owner: "platform"},
+		Kind: crdt.Decision, Source: "docs/limits.md", Revision: "v7", Owner: "platform",
 	}
 	proposal, err := t.analyst.Write(ctx, register, limit)
 	if err != nil {
@@ -74,7 +73,7 @@ func (t team) work(ctx context.Context) error {
 	// The advice derives from the limit, and so stands only while the limit does.
 	advice, err := t.analyst.Write(ctx, register, crdt.Fact{
 		Subject: "client", Predicate: "pause", Object: "600 ms between calls",
-		Provenance: crdt.Provenance{Kind: crdt.Finding, Source: "load test", DerivedFrom: []crdt.ID{proposal.ID}},
+		Kind: crdt.Finding, Source: "load test", DerivedFrom: []crdt.ID{proposal.ID},
 	})
 	if err != nil {
 		return err

@@ -94,7 +94,8 @@ func run(ctx context.Context) error {
 
 // about returns a fact about the task, observed some minutes into its run.
 func about(predicate, value, source string, minute int) crdt.Fact {
-	return crdt.Fact{Subject: task, Predicate: predicate, Object: value, Provenance: crdt.Provenance{
+	return crdt.Fact{
+		Subject: task, Predicate: predicate, Object: value,
 		Source: source, Task: task, ObservedAt: time.Date(2025, 1, 31, 9, minute, 0, 0, time.UTC),
-	}}
+	}
 }

@@ -7,8 +7,8 @@ import (
 	"testing/synctest"
 )
 
-// Test is synctest.Test on one thread, and is not for parallel tests. In Go 1.26
-// the race detector itself crashes at random if a bubble runs on several:
+// Test is synctest.Test on one thread, and is not for parallel tests. The race
+// detector itself can crash at random if a bubble runs on several:
 // https://go.dev/issue/78156. It still finds races on one.
 func Test(t *testing.T, test func(*testing.T)) {
 	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(1))

@@ -32,7 +32,7 @@ func (a *app) founderCommand(path, done string, cmd *cobra.Command) *cobra.Comma
 	founderKey := a.founderKeyFlag(cmd)
 	cmd.Args = arguments(1, 1)
 	cmd.RunE = func(cmd *cobra.Command, args []string) (err error) {
-		in := httpapi.AdminRequest{Naming: httpapi.Naming{Agent: args[0]}}
+		in := httpapi.AdminRequest{Agent: args[0]}
 		if in.FounderKey, err = founderKey(); err != nil {
 			return err
 		}

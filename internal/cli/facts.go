@@ -67,7 +67,7 @@ func deleteCommand(a *app) *cobra.Command {
 // writeCommand completes cmd as the command for one operation.
 func (a *app) writeCommand(op string, cmd *cobra.Command) *cobra.Command {
 	claims := op == "write" || op == "add"
-	in := httpapi.FactRequest{Operation: httpapi.Operation{Op: op}}
+	in := httpapi.FactRequest{Op: op}
 	var file string
 
 	flags := cmd.Flags()

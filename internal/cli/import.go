@@ -175,7 +175,7 @@ func (im *importer) pass(ctx context.Context, doing string, dryRun bool) (count 
 	err = im.file.Read(func(r factfile.Record) error {
 		ns := cmp.Or(im.namespace, r.Namespace, defaultNamespace)
 		if parts[ns] == nil {
-			parts[ns] = &importPart{ImportRequest: httpapi.ImportRequest{Namespace: ns, DryRun: dryRun, Facts: make([]httpapi.Operation, 0, sizes[ns])}}
+			parts[ns] = &importPart{Namespace: ns, DryRun: dryRun, Facts: make([]httpapi.Operation, 0, sizes[ns])}
 		}
 		part := parts[ns]
 		part.lines, part.Facts = append(part.lines, r.Line), append(part.Facts, httpapi.Operation{

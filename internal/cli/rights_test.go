@@ -149,7 +149,7 @@ func (s *stage) target(governed bool) target {
 		must(0, must(s.peer.Agent("")).SetRules(t, t.ns, "", acl.Rules{Governed: new(true)}))
 	}
 	author := must(s.peer.Register(t, t.who, acl.Permissions{Write: []string{t.ns}}))
-	finding := crdt.Fact{Subject: "s", Predicate: "p", Object: "hush", Provenance: crdt.Provenance{Kind: "finding", Source: "a", Revision: "1"}}
+	finding := crdt.Fact{Subject: "s", Predicate: "p", Object: "hush", Kind: "finding", Source: "a", Revision: "1"}
 	written := must(author.Write(t, t.ns, finding))
 	t.id, t.version = written.ID, written.Version
 	return t

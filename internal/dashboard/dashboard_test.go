@@ -49,7 +49,7 @@ func newSite(t *testing.T) *site {
 }
 
 func fact(subject, predicate, object string, confidence float64, source string) crdt.Fact {
-	return crdt.Fact{Subject: subject, Predicate: predicate, Object: object, Confidence: &confidence, Provenance: crdt.Provenance{Source: source}}
+	return crdt.Fact{Subject: subject, Predicate: predicate, Object: object, Confidence: &confidence, Source: source}
 }
 
 func TestViewingAsAnotherAgentOnlyNarrows(t *testing.T) {

@@ -184,7 +184,7 @@ func (s *Snapshot) Query(ctx context.Context, q query.Query) (query.Results, err
 		if keys, err = keys[1:], errors.Join(err, ctx.Err()); err != nil {
 			keys = nil
 		}
-		return query.Result{Entry: query.Entry{Key: key, Value: value, Size: len(value)}, Error: err}, true
+		return query.Result{Key: key, Value: value, Size: len(value), Error: err}, true
 	}), nil
 }
 

@@ -141,9 +141,10 @@ func TestEveryFormatRoundTrips(t *testing.T) {
 	for _, format := range []string{factfile.CSV, factfile.TSV, factfile.JSON, factfile.JSONLines} {
 		for _, object := range []string{"=1+1", "'=1+1", "''@x", "'plain", "a\t\"b\"\n-c", "+cmd|x", "日本語"} {
 			claim := crdt.Claim{Namespace: "n/a", Subject: "#s", Predicate: "p", Object: object, Confidence: 0.123456789, Provenance: provenance}
-			want := factfile.Record{Namespace: "n/a", Many: new(false), Fact: crdt.Fact{
+			want := factfile.Record{
+				Namespace: "n/a", Many: new(false),
 				Subject: "#s", Predicate: "p", Object: object, Confidence: &claim.Confidence, Provenance: provenance,
-			}}
+			}
 			records, err := read(write(t, format, claim, claim))
 			if err != nil || len(records) != 2 {
 				t.Fatalf("%s %q: got %+v, %v", format, object, records, err)

@@ -48,7 +48,7 @@ type claimIn struct {
 func (in *claimIn) fact() crdt.Fact {
 	return crdt.Fact{
 		Subject: in.Subject, Predicate: in.Predicate, Object: in.Object, Confidence: in.Confidence,
-		Provenance: crdt.Provenance{Source: in.Source, Revision: in.Revision, Reason: in.Reason, ExpiresAt: in.ExpiresAt},
+		Source: in.Source, Revision: in.Revision, Reason: in.Reason, ExpiresAt: in.ExpiresAt,
 	}
 }
 

@@ -172,7 +172,7 @@ func (x *Index) Set(subject string, rows []crdt.Row) {
 	}
 }
 
-var oldest = &claim{place: place{Micros: math.MinInt64}}
+var oldest = &claim{Micros: math.MinInt64}
 
 // edgesFrom yields edges in order, starting at r, for as long as they fit.
 func (x *Index) edgesFrom(r Relation, fits func(Relation) bool) iter.Seq[edge] {

@@ -19,9 +19,9 @@ import (
 func rowsOf(facts []Fact) (rows []crdt.Row) {
 	for i, f := range facts {
 		slot := crdt.SlotKey(f.Subject, f.Predicate)
-		rows = append(rows, crdt.Row{Claim: crdt.Claim{
+		rows = append(rows, crdt.Row{
 			Subject: slot.Subject, Predicate: slot.Predicate, Object: f.Object, Many: f.Many, Time: time.UnixMicro(int64(i)),
-		}})
+		})
 	}
 	slices.SortFunc(rows, func(a, b crdt.Row) int {
 		return cmp.Or(cmp.Compare(a.Subject, b.Subject), cmp.Compare(a.Predicate, b.Predicate), cmp.Compare(a.Object, b.Object))

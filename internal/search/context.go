@@ -111,7 +111,7 @@ func (e entry) has(t term) bool { return countIn(e.shelf.postings.get(t), e.doc)
 
 // inContext scores e, which is passage[at]. A fact is a passage of one.
 func (k *ranking) inContext(e entry, passage []doc, at int) candidate {
-	c := candidate{scored: scored{entry: e}, boost: 1}
+	c := candidate{entry: e, boost: 1}
 	near, wide := k.zeros(len(k.clues)), k.zeros(len(k.clues))
 	for i := max(at-setting, 0); i <= min(at+setting, len(passage)-1); i++ {
 		other := entry{e.shelf, passage[i]}
