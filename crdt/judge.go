@@ -261,9 +261,6 @@ func (j *judge) tally(n *node) tally {
 	return tally{} // an added value, which has no vote
 }
 
-// loosely returns value without its case and spacing.
-func loosely(value string) string { return strings.ToLower(strings.Join(strings.Fields(value), "")) }
-
 // ask leaves the choice to a function of the host program.
 func (j *judge) ask(name string) {
 	pick := j.view.Funcs[name]
