@@ -1,7 +1,5 @@
 """Every call, written once. `Client` runs the same coroutines without an event loop."""
 
-from __future__ import annotations
-
 import copy
 import functools
 import os
@@ -9,7 +7,7 @@ import ssl
 import warnings
 from collections.abc import Iterable, Mapping, Sequence
 from datetime import datetime, timedelta
-from typing import Any, Self, TypeVar, Unpack, cast
+from typing import Any, Self, Unpack, cast
 
 import msgspec
 
@@ -36,8 +34,6 @@ from .models import (
     Status,
     WriteOptions,
 )
-
-T = TypeVar("T")
 
 PAGE_ITEMS = 1000
 REPLICA_WAIT = timedelta(seconds=30)
@@ -280,16 +276,18 @@ class AsyncClient:
         """Call any POST route, and return its JSON."""
         return await self._post(object, path, body)
 
-    async def _get(self, reply: type[T], path: str, /, **query: object) -> T:
+    async def _get[T](self, reply: type[T], path: str, /, **query: object) -> T:
         return await self._call(reply, "GET", target(path, query))
 
-    async def _call(self, reply: type[T], method: str, where: str, body: bytes = b"", wait: float = 0) -> T:
+    async def _call[T](
+        self, reply: type[T], method: str, where: str, body: bytes = b"", wait: float = 0
+    ) -> T:
         found = decode(await self._session.request(method, where, self._token, body, wait), reply)
         if getattr(found, "incomplete", False):
             warnings.warn(str(IncompleteWarning.__doc__), IncompleteWarning, stacklevel=4)
         return found
 
-    async def _post(self, reply: type[T], path: str, body: Mapping[str, object]) -> T:
+    async def _post[T](self, reply: type[T], path: str, body: Mapping[str, object]) -> T:
         timeout = body.get("timeout")
         wait = timeout if isinstance(timeout, timedelta) else REPLICA_WAIT
         seconds = max(wait.total_seconds(), 0) if body.get("replicas") else 0
@@ -301,7 +299,9 @@ class AsyncClient:
         slot = {"namespace": namespace, "subject": subject, "predicate": predicate}
         return await self._post(Result, path, slot | fields)
 
-    async def _list(self, kind: type[list[T]], name: str, limit: int | None, /, **query: object) -> list[T]:
+    async def _list[T](
+        self, kind: type[list[T]], name: str, limit: int | None, /, **query: object
+    ) -> list[T]:
         items: list[T] = []
         while limit is None or len(items) != limit:
             size = PAGE_ITEMS if limit is None else min(limit - len(items), PAGE_ITEMS)

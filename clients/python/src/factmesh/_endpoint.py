@@ -1,7 +1,5 @@
 """Where the daemon is."""
 
-from __future__ import annotations
-
 import os
 import re
 import ssl

@@ -1,7 +1,5 @@
 """Requests to the daemon, over connections on which it has proved who it is."""
 
-from __future__ import annotations
-
 import hashlib
 import hmac
 import secrets

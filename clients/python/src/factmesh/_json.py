@@ -1,19 +1,15 @@
 """Python's values to and from the API's."""
 
-from __future__ import annotations
-
 import json
 from collections.abc import Mapping
 from datetime import datetime, timedelta
-from typing import Any, TypeVar
+from typing import Any
 from urllib.parse import urlencode
 
 import msgspec
 
 from .errors import FactmeshError, InvalidInput, for_problem
 from .models import Problem
-
-T = TypeVar("T")
 
 LAST_MOMENT = "9999-12-31T23:59:59.999999"
 
@@ -52,10 +48,10 @@ def target(path: str, query: Mapping[str, object]) -> str:
     return f"{path}?{urlencode(given, errors='surrogatepass')}" if given else path
 
 
-def decode(data: bytes | bytearray, kind: type[T]) -> T:
+def decode[T](data: bytes | bytearray, kind: type[T]) -> T:
     try:
         return msgspec.json.decode(data, type=kind)
-    except (msgspec.DecodeError, UnicodeDecodeError):
+    except msgspec.DecodeError, UnicodeDecodeError:
         pass
     # msgspec refuses some valid JSON, such as 1e999. One writer's claim must not spoil a whole page.
     try:

@@ -4,8 +4,6 @@ Everything above is written once, as coroutines. Over `Blocking` they never susp
 so `run` finishes one without an event loop.
 """
 
-from __future__ import annotations
-
 import asyncio
 import os
 import socket
@@ -13,9 +11,7 @@ import ssl
 import time
 from collections.abc import Coroutine
 from contextlib import AbstractAsyncContextManager, nullcontext, suppress
-from typing import Any, Protocol, TypeVar, cast
-
-T = TypeVar("T")
+from typing import Any, Protocol, cast
 
 READ_BYTES = 64 << 10
 #: Requests that one AsyncClient has in flight. More wait their turn, as the daemon bounds connections.
@@ -46,7 +42,7 @@ class Network(Protocol):
         """Return what a request holds while it is in flight."""
 
 
-def run(call: Coroutine[Any, Any, T]) -> T:
+def run[T](call: Coroutine[Any, Any, T]) -> T:
     try:
         call.send(None)
     except StopIteration as done:

@@ -1,28 +1,23 @@
 """The blocking client: AsyncClient's calls, run to their end."""
 
-from __future__ import annotations
-
 import copy
 import functools
 import os
 import ssl
 from collections.abc import Callable, Coroutine
-from typing import Any, Concatenate, ParamSpec, Self, TypeVar, Unpack
+from typing import Any, Concatenate, Self, Unpack
 
 from ._async import AsyncClient
 from ._network import Blocking, run
 from ._watch import Watch
 from .models import Permissions
 
-P = ParamSpec("P")
-T = TypeVar("T")
-
 
 class _BlockingCalls(AsyncClient):
     _network = Blocking
 
 
-def _blocking(
+def _blocking[**P, T](
     call: Callable[Concatenate[AsyncClient, P], Coroutine[Any, Any, T]],
 ) -> Callable[Concatenate[Client, P], T]:
     @functools.wraps(call)

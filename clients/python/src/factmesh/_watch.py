@@ -1,7 +1,5 @@
 """A stream of changes that outlives its connections."""
 
-from __future__ import annotations
-
 import time
 from collections import deque
 from typing import Self

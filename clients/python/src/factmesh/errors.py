@@ -1,7 +1,5 @@
 """What a call can raise. The daemon's codes are listed in docs/http.md."""
 
-from __future__ import annotations
-
 from .models import Claim, Problem
 
 

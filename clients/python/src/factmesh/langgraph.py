@@ -4,8 +4,6 @@ An item is one slot of one Factmesh namespace: its labels are the subject, as in
 its key is the predicate, and its value is the object, as JSON.
 """
 
-from __future__ import annotations
-
 import asyncio
 import json
 import operator
@@ -227,7 +225,11 @@ def _matches(value: Any, want: Any) -> bool:
     if isinstance(want, dict):
         return isinstance(value, dict) and _has(value, want)
     if isinstance(want, list | tuple):
-        return isinstance(value, list) and len(value) == len(want) and all(map(_matches, value, want))
+        return (
+            isinstance(value, list)
+            and len(value) == len(want)
+            and all(map(_matches, value, want, strict=True))
+        )
     return bool(value == want)
 
 
@@ -242,5 +244,5 @@ def _compare(value: Any, name: str, operand: Any) -> bool:
     bound = float(operand)
     try:
         return bool(_ORDERS[name](float(value), bound))
-    except (TypeError, ValueError):  # The field is missing, or is no number.
+    except TypeError, ValueError:  # The field is missing, or is no number.
         return False

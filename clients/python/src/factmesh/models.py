@@ -1,7 +1,5 @@
 """What calls take and return. Names are those of the HTTP API; fields not known here are skipped."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping, Sequence
 from datetime import datetime, timedelta
 from typing import Any, Literal, Required, TypedDict
