@@ -152,7 +152,7 @@ func (m *Mesh) dial(id peer.ID, addrs []ma.Multiaddr) error {
 		s.Backoff().Clear(id) // It grows to five minutes.
 	}
 	// Only a forced dial looks past a relayed connection. No other is forced, since
-	// go-libp2p v0.52 can panic on one that is under way as its host closes.
+	// go-libp2p v0.55 can panic on one that is under way as its host closes.
 	direct := !slices.ContainsFunc(addrs, isRelayed)
 	if direct && slices.ContainsFunc(m.host.Network().ConnsToPeer(id), func(c network.Conn) bool { return isRelayed(c.RemoteMultiaddr()) }) {
 		ctx = network.WithForceDirectDial(ctx, "leave the relay")
