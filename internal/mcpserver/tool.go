@@ -4,7 +4,6 @@ import (
 	"context"
 	"encoding"
 	jsonv1 "encoding/json"
-	stdjson "encoding/json"
 	"encoding/json/jsontext"
 	"encoding/json/v2"
 	"fmt"
@@ -106,7 +105,7 @@ func result(out any) (*mcp.CallToolResult, error) {
 	if err != nil {
 		return nil, err
 	}
-	res := &mcp.CallToolResult{StructuredContent: stdjson.RawMessage(structured), Content: []mcp.Content{&mcp.TextContent{Text: string(text)}}}
+	res := &mcp.CallToolResult{StructuredContent: jsonv1.RawMessage(structured), Content: []mcp.Content{&mcp.TextContent{Text: string(text)}}}
 	if part, ok := out.(interface{ notice() string }); ok && part.notice() != "" {
 		res.Content = append(res.Content, &mcp.TextContent{Text: part.notice()})
 	}
@@ -116,7 +115,7 @@ func result(out any) (*mcp.CallToolResult, error) {
 // schemaOf describes t in the keywords that draft-07 and 2020-12 share. An open
 // schema allows properties that it does not list.
 func schemaOf(t reflect.Type, input, open bool) *jsonschema.Schema {
-	special := map[reflect.Type]*jsonschema.Schema{reflect.TypeFor[stdjson.RawMessage](): {Type: "object"}}
+	special := map[reflect.Type]*jsonschema.Schema{reflect.TypeFor[jsonv1.RawMessage](): {Type: "object"}}
 	findTexts(t, special)
 	root := must(jsonschema.ForType(t, &jsonschema.ForOptions{TypeSchemas: special}))
 	var tidy func(*jsonschema.Schema)
