@@ -100,8 +100,8 @@ func (s *shown) collect(v reflect.Value) {
 		} else if result, ok := reflect.TypeAssert[crdt.Result](v); ok && result.ID != (crdt.ID{}) {
 			s.wrote = true
 		}
-		for _, field := range v.Fields() {
-			if field := field; field.CanInterface() {
+		for i := range v.NumField() {
+			if field := v.Field(i); field.CanInterface() {
 				s.collect(field)
 			}
 		}

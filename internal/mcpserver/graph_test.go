@@ -132,8 +132,7 @@ func TestTheGraphFollowsItsNamespace(t *testing.T) {
 	must(w.admin.Erase(ctx, DefaultNamespace, "erased", ""))
 	u.sees("search_nodes", `{"query":"erased"}`, "")
 
-	brief := crdt.Fact{Subject: "brief", Predicate: memgraph.ObservationPredicate, Object: "soon gone",
-		ExpiresAt: time.Now().Add(time.Hour)}
+	brief := crdt.Fact{Subject: "brief", Predicate: memgraph.ObservationPredicate, Object: "soon gone", ExpiresAt: time.Now().Add(time.Hour)}
 	must(w.admin.Add(ctx, DefaultNamespace, brief))
 	u.sees("read_graph", nil, "kept brief")
 	w.ahead.Store(int64(2 * time.Hour))
